@@ -22,6 +22,8 @@ pub struct Config {
     pub redis_url: Option<SecretString>,
     /// The certificates, in PEM, that sign those of the servers.
     pub ca_file: Option<PathBuf>,
+    /// The zone in which DATETIME values are meant.
+    pub time_zone: Option<rowrelay_schema::Zone>,
     #[serde(skip)]
     pub token: Option<SecretString>,
     pub hotel_api: Option<rowrelay_hotel::Settings>,
@@ -45,6 +47,7 @@ impl Default for Config {
             elasticsearch_api_key: None,
             redis_url: None,
             ca_file: None,
+            time_zone: None,
             token: None,
             hotel_api: None,
             console: None,

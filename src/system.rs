@@ -166,7 +166,8 @@ impl System {
         Table {
             database: self.database.clone(),
             name: table.name.clone(),
-            exclude: table.exclude.clone(),
+            columns: table.columns.clone(),
+            zone: self.config.time_zone,
         }
     }
 }

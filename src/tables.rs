@@ -1,10 +1,13 @@
 //! From the config's `[[table]]` sections to the tables that are followed.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, anyhow, bail, ensure};
+use regex::RegexSet;
 use rowrelay_binlog::Filter;
 use rowrelay_change::{Capture, SinkName, TableName};
 use rowrelay_expression::Expression;
-use rowrelay_mysql::{Database, Exclude, feeds};
+use rowrelay_mysql::{Columns, Database, Rule, feeds};
 use serde::Deserialize;
 use sqlx::Row;
 
@@ -19,6 +22,7 @@ pub struct Section {
     pub capture: Capture,
     #[serde(default)]
     exclude: Vec<String>,
+    columns: Option<Vec<String>>,
     core: Option<Expression>,
     /// How soon a core change must be in the stores.
     #[serde(default = "half_a_minute")]
@@ -31,7 +35,7 @@ pub struct Section {
 pub struct TableConfig {
     pub name: TableName,
     pub capture: Capture,
-    pub exclude: Exclude,
+    pub columns: Columns,
     pub core: Option<Expression>,
     pub core_within_seconds: u32,
     pub search: Option<rowrelay_search::Settings>,
@@ -142,7 +146,8 @@ impl Tables {
                 filter.matches(name.schema_or(&self.default_schema), &name.table)
             })
         };
-        self.sections.iter().find(|section| matches(&section.r#match) && !matches(&section.deny))
+        let wanted = |section: &&Section| matches(&section.r#match) && !matches(&section.deny);
+        self.sections.iter().find(wanted).filter(|_| !is_shadow(&name.table))
     }
 
     fn knows(&self, name: &TableName) -> bool {
@@ -157,13 +162,15 @@ impl Tables {
     fn add(&mut self, name: TableName, section: &Section) -> Result<()> {
         ensure!(!self.knows(&name), "table `{name}` has two [[table]] sections");
         let schema = &self.default_schema;
+        let rule =
+            section.columns.clone().map_or(Rule::Exclude(section.exclude.clone()), Rule::Only);
         let table = TableConfig {
             capture: section.capture,
             core: section.core.clone(),
             core_within_seconds: section.core_within_seconds,
-            exclude: match section.name {
-                Some(_) => Exclude::Columns(section.exclude.clone()),
-                None => Exclude::AnyOf(section.exclude.clone()),
+            columns: Columns {
+                required: if section.name.is_some() { rule.names().to_vec() } else { Vec::new() },
+                rule,
             },
             search: section.search.as_ref().map(|search| search.for_table(&name, schema)),
             cache: section.cache.as_ref().map(|cache| cache.for_table(&name, schema)),
@@ -209,4 +216,27 @@ async fn candidates(database: &Database) -> Result<Vec<(TableName, bool)>> {
         found.push((name, row.try_get_unchecked(2)?));
     }
     Ok(found)
+}
+
+/// Whether this is the working copy of an online schema change. It holds the rows of another table,
+/// and not that table's `exclude`.
+pub fn is_shadow(table: &str) -> bool {
+    const NAMES: [&str; 6] = [
+        // gh-ost, and the tools of Alibaba Cloud and Bytebase that are built on it.
+        "[_~].+_(gho|ghc|ghk|del|ogt|ogl)",
+        "tp_[0-9]+_(gho|ghc|del|ogt|ogl|ogc)_.+",
+        // pt-online-schema-change and Spirit.
+        "_.+_(new|old|chkpnt)(_[0-9_]+)?",
+        // Large Hadron Migrator.
+        "lhm[na]_.+",
+        // Facebook's OnlineSchemaChange, the openark kit, and MySQL's own.
+        "(__osc_|__oak_|#sql).+",
+        // Vitess.
+        "_vt_.+|_[0-9a-f_]+_vrepl",
+    ];
+    static SHADOWS: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(NAMES.map(|name| format!("(?is)^(?:{name})$")))
+            .expect("the patterns are valid")
+    });
+    SHADOWS.is_match(table)
 }

@@ -108,7 +108,9 @@ impl World {
     }
 
     pub fn rowrelay(&self, arguments: &[&str]) -> Launch {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rowrelay"));
+        // Another build can be named, to see a test fail on it.
+        let other = std::env::var("ROWRELAY_TEST_BINARY");
+        let mut command = Command::new(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rowrelay")));
         command.args(arguments).current_dir(self.directory.path()).env_clear();
         command.envs(Server::ALL.map(|server| (server.variable(), self.url(server).to_string())));
         let log = self

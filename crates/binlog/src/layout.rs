@@ -69,7 +69,7 @@ impl Layout {
             anyhow::Ok(Column { name: field.name.clone(), declared: String::new(), kind })
         };
         let key = meta.iter_primary_key().map(column).collect::<Result<_>>()?;
-        Ok(Layout { fields, schema: Schema { table, columns: Vec::new(), key } })
+        Ok(Layout { fields, schema: Schema { table, columns: Vec::new(), key, zone: None } })
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Logged {
 /// `None` unless the images spell out the whole row.
 pub fn changes(images: &Images, layout: &Layout, table: &Table) -> Option<Vec<Logged>> {
     // MySQL logs the hidden columns behind a functional index too.
-    let shown = |name: &str| !table.excludes(name) && !name.starts_with("!hidden!");
+    let shown = |name: &str| !table.columns.excludes(name) && !name.starts_with("!hidden!");
     let whole = |image: &Image| image.row(layout, |_, name| shown(name));
     let change = |op, image: &Image| {
         Some(Logged { key: image.key(layout)?, op, row: whole(image), old: None })

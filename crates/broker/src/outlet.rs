@@ -23,7 +23,7 @@ pub struct Exchange<'a> {
 pub struct Outgoing {
     pub id: Uuid,
     pub routing_key: String,
-    pub content_type: &'static str,
+    pub content_type: Option<String>,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
 }
@@ -61,11 +61,13 @@ impl Outlet {
             for (name, value) in message.headers {
                 headers.insert(name.into(), AMQPValue::LongString(value.into()));
             }
-            let properties = BasicProperties::default()
+            let mut properties = BasicProperties::default()
                 .with_delivery_mode(crate::feed::PERSISTENT)
-                .with_content_type(message.content_type.into())
                 .with_message_id(message.id.to_string().into())
                 .with_headers(headers);
+            if let Some(content_type) = message.content_type {
+                properties = properties.with_content_type(content_type.into());
+            }
             let (exchange, key) = (self.exchange.as_str().into(), message.routing_key.into());
             let publish = self.channel.basic_publish(
                 exchange,

@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use redis::{Script, ScriptInvocation};
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Generation, Held, Origin, Outcome, Store, WrongCount, fingerprint};
+use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store, WrongCount, fingerprint};
 use serde_json::json;
 
 use crate::layout::{BUCKETS, Layout};
@@ -76,7 +76,7 @@ impl Store for CacheStore {
         self.claim(origin).await
     }
 
-    async fn apply(&self, changes: &[Change]) -> Result<Vec<Outcome>> {
+    async fn apply(&self, _schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
         self.write(changes).await
     }
 
@@ -84,7 +84,7 @@ impl Store for CacheStore {
         self.read_rows(keys).await
     }
 
-    fn expected(&self, _key: &Key, row: Row) -> Result<Row> {
+    fn expected(&self, _schema: &Schema, _key: &Key, row: Row) -> Result<Row> {
         Ok(self.content_of(&row))
     }
 
@@ -100,18 +100,13 @@ impl Store for CacheStore {
         self.scan_all(schema, rows)
     }
 
-    async fn mark(&self) -> Result<Option<Version>> {
-        let mark: Option<u64> =
-            self.client.query(&redis::Cmd::hget(self.layout.book("meta"), "mark")).await?;
-        Ok(Some(Version(mark.unwrap_or_default())))
+    async fn note(&self, note: Note) -> Result<Version> {
+        let read = redis::Cmd::hget(self.layout.book("meta"), note.as_str());
+        Ok(Version(self.client.query::<Option<u64>>(&read).await?.unwrap_or_default()))
     }
 
-    async fn set_mark(&self, mark: Version) -> Result<()> {
-        self.client.invoke(self.call(&scripts::RAISE).arg("mark").arg(mark.0)).await
-    }
-
-    async fn raise_floor(&self, floor: Version) -> Result<()> {
-        self.client.invoke(self.call(&scripts::RAISE).arg("floor").arg(floor.0)).await
+    async fn raise(&self, note: Note, to: Version) -> Result<()> {
+        self.client.invoke(self.call(&scripts::RAISE).arg(note.as_str()).arg(to.0)).await
     }
 
     async fn wrong_counts(&self, generation: &Generation) -> Result<Vec<WrongCount>> {

@@ -4,7 +4,9 @@
 //! [`Transaction`] is for applications.
 
 pub mod checkpoint;
+mod columns;
 mod database;
+mod described;
 mod dialect;
 pub mod errno;
 mod error;
@@ -23,10 +25,12 @@ mod transaction;
 pub mod versions;
 mod waiting;
 
+pub use columns::{Columns, Rule, same_column};
 pub use database::Database;
+pub use described::Described;
 pub use error::{DriverError, error_number, is_unavailable};
 pub use lease::Lease;
 pub use reading::Reading;
 pub use refresh::{Patience, Refresh};
-pub use table::{Exclude, Table};
+pub use table::Table;
 pub use transaction::Transaction;

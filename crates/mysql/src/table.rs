@@ -1,46 +1,24 @@
 use anyhow::Result;
-use rowrelay_change::{Key, Row, TableName};
-use rowrelay_runtime::{Refusal, refuse};
-use rowrelay_schema::{Schema, Selection, sql};
+use rowrelay_change::{Key, TableName};
+use rowrelay_runtime::refuse;
+use rowrelay_schema::{Schema, Selection, Zone, sql};
 use sqlx::{AssertSqlSafe, Row as _};
 
-use crate::{Database, errno};
+use crate::{Columns, Database, errno};
 
 /// One of the user's tables, less the columns that must never leave MySQL.
 #[derive(Clone)]
 pub struct Table {
     pub database: Database,
     pub name: TableName,
-    pub exclude: Exclude,
-}
-
-#[derive(Clone)]
-pub enum Exclude {
-    /// Each must be a column. A typo or a rename would otherwise let the secret out.
-    Columns(Vec<String>),
-    /// For a pattern, whose tables need not all have them.
-    AnyOf(Vec<String>),
-}
-
-impl Exclude {
-    pub fn names(&self) -> &[String] {
-        let (Exclude::Columns(names) | Exclude::AnyOf(names)) = self;
-        names
-    }
+    pub columns: Columns,
+    /// The config's `time_zone`.
+    pub zone: Option<Zone>,
 }
 
 impl Table {
     pub fn whole(database: Database, name: TableName) -> Table {
-        Table { database, name, exclude: Exclude::Columns(Vec::new()) }
-    }
-
-    /// An excluded column that should be among `columns`, and is not.
-    pub fn missing_excluded<'a>(
-        &self,
-        columns: impl Iterator<Item = &'a str> + Clone,
-    ) -> Option<&String> {
-        let Exclude::Columns(names) = &self.exclude else { return None };
-        names.iter().find(|name| !columns.clone().any(|column| same_column(column, name)))
+        Table { database, name, columns: Columns::default(), zone: None }
     }
 
     /// True only if MySQL says that there is no such table, as opposed to denying access to it.
@@ -58,39 +36,10 @@ impl Table {
     }
     /// Asks MySQL every time, so that a column added a moment ago is never missed.
     pub async fn schema(&self) -> Result<Schema> {
-        let mut schema = self.whole_schema().await?;
-        if let Some(column) = schema.key.iter().find(|column| self.excludes(&column.name)) {
-            refuse!(
-                "table `{}`: `exclude` lists `{}`, which is part of the primary key",
-                self.name,
-                column.name
-            );
+        match self.database.describe(&self.name).await? {
+            Ok(schema) => self.columns.narrow(Schema { zone: self.zone, ..schema }),
+            Err(error) => refuse!("{error}"),
         }
-        if let Some(name) =
-            self.missing_excluded(schema.columns.iter().map(|column| column.name.as_str()))
-        {
-            refuse!(
-                "table `{}`: `exclude` lists `{name}`, which is not a column. Correct or remove it",
-                self.name
-            );
-        }
-        schema.columns.retain(|column| !self.excludes(&column.name));
-        Ok(schema)
-    }
-
-    /// With the excluded columns.
-    async fn whole_schema(&self) -> Result<Schema> {
-        Ok(self.database.describe(&self.name).await?.map_err(|error| Refusal(error.to_string()))?)
-    }
-
-    /// Returns whether every excluded column was there to be removed.
-    pub fn strip_excluded(&self, row: &mut Row) -> bool {
-        if self.exclude.names().is_empty() {
-            return true;
-        }
-        let all_there = self.missing_excluded(row.columns()).is_none();
-        row.retain(|column, _| !self.excludes(column));
-        all_there
     }
 
     /// From InnoDB's statistics, so it can be off by half.
@@ -145,13 +94,4 @@ impl Table {
         let results = self.database.fetch(AssertSqlSafe(select)).await?;
         results.iter().map(|result| Ok(schema.key_of(&schema.decode(result)?))).collect()
     }
-
-    pub fn excludes(&self, column: &str) -> bool {
-        self.exclude.names().iter().any(|excluded| same_column(excluded, column))
-    }
-}
-
-/// MySQL's column names ignore case.
-fn same_column(one: &str, other: &str) -> bool {
-    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

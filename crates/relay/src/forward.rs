@@ -190,14 +190,14 @@ impl Forwarder<'_> {
 }
 
 fn without_excluded(payload: Payload<RawRow>, table: &Table) -> Option<Payload<RawRow>> {
-    if table.exclude.names().is_empty() {
+    if table.columns.lets_all_out() {
         return Some(payload);
     }
     payload.edit(|row, old| {
         if let Some(old) = old {
-            table.strip_excluded(old);
+            table.columns.strip(old);
         }
         // A payload that lacks an excluded column may hold it under a new name.
-        table.strip_excluded(row)
+        table.columns.strip(row)
     })
 }

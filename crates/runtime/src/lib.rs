@@ -1,7 +1,9 @@
 //! How every role behaves when something goes wrong.
 
 mod failpoint;
+mod refusal;
 mod retry;
 
 pub use failpoint::failpoint;
-pub use retry::{Refusal, keep_trying, within};
+pub use refusal::{Refusal, Scope};
+pub use retry::{keep_trying, within};

@@ -11,22 +11,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const STEADY: Duration = Duration::from_secs(5);
 const LOG_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
-/// A fault that waiting will not mend. Its text says what the operator must do.
-///
-/// Found at start-up, it stops the process. Found later, it stops only the part that met it, which
-/// keeps trying so that it resumes as soon as the operator has acted.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
-
-/// Returns a [`Refusal`](crate::Refusal) from the enclosing function.
-#[macro_export]
-macro_rules! refuse {
-    ($($text:tt)*) => {
-        return Err($crate::Refusal(format!($($text)*)).into())
-    };
-}
-
 /// The one retry policy: runs `attempt` until it succeeds, or returns `None` on shutdown.
 ///
 /// An attempt in progress is never cancelled, so that it can finish its batch.

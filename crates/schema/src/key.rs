@@ -264,7 +264,7 @@ mod tests {
             Column::new("k".into(), declared.to_string(), charset.clone(), charset)
         };
         let key: Vec<_> = types.iter().map(column).collect();
-        let schema = Schema { table: "t".parse().unwrap(), columns: key.clone(), key };
+        let schema = Schema { table: "t".parse().unwrap(), columns: key.clone(), key, zone: None };
         schema.parse_key(text).ok().map(|key| key.as_str().to_owned())
     }
 

@@ -9,9 +9,11 @@ mod key;
 mod schema;
 mod selection;
 pub mod sql;
+mod zone;
 
 pub use codec::UnreadableValue;
 pub use column::{Column, Kind};
 pub use key::MalformedKey;
 pub use schema::{Schema, SchemaError};
 pub use selection::Selection;
+pub use zone::Zone;

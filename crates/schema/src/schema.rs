@@ -3,7 +3,7 @@ use serde_json::Value;
 use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
 
-use crate::{Column, MalformedKey, UnreadableValue};
+use crate::{Column, MalformedKey, UnreadableValue, Zone};
 
 /// A table as MySQL describes it at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct Schema {
     pub columns: Vec<Column>,
     /// The primary key's columns, in the key's order.
     pub key: Vec<Column>,
+    /// The zone in which its DATETIME values are meant, if the config says.
+    pub zone: Option<Zone>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +37,12 @@ impl Schema {
 
     /// The same table with only its key columns, for listing keys.
     pub fn keys_only(&self) -> Schema {
-        Schema { table: self.table.clone(), columns: self.key.clone(), key: self.key.clone() }
+        Schema {
+            table: self.table.clone(),
+            columns: self.key.clone(),
+            key: self.key.clone(),
+            zone: self.zone,
+        }
     }
 
     /// Reads one result row of [`Schema::select`], sent without parameters so that it is all text.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result};
 use rowrelay_change::{Key, Row};
+use rowrelay_schema::Schema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -38,7 +39,12 @@ pub fn key(id: String, document: &Row) -> Key {
     hashed.map_or_else(|| Key::new(id.as_str()), Key::new)
 }
 
-pub fn build<'a>(settings: &'a Settings, key: &Key, row: &'a Row) -> Result<Document<'a>> {
+pub fn build<'a>(
+    settings: &'a Settings,
+    _schema: &Schema,
+    key: &Key,
+    row: &'a Row,
+) -> Result<Document<'a>> {
     let mut document = Vec::with_capacity(row.iter().len());
     match &settings.fields {
         None => document.extend(row.iter().map(|(column, value)| (column, Cow::Borrowed(value)))),

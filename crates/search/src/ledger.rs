@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use chrono::Utc;
 use rowrelay_change::Version;
-use rowrelay_sink::REMEMBER_DELETES;
+use rowrelay_sink::{Note, REMEMBER_DELETES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,9 +19,6 @@ use crate::index::{self, Stamp};
 /// An entry whose version is that of the newest delete. No change above it can be stale, and
 /// changes mostly arrive in order, so one look at it saves nearly every other look-up.
 const NEWEST: &str = "sha256:newest";
-/// Entries whose versions are the store's floor and mark.
-pub const FLOOR: &str = "sha256:floor";
-pub const MARK: &str = "sha256:mark";
 const NEWEST_LIFETIME: Duration = Duration::from_secs(1);
 pub const PAGE: usize = 1000;
 
@@ -52,6 +49,11 @@ impl Entry {
     pub fn has_expired(&self) -> bool {
         self.deleted_at < expiry()
     }
+}
+
+/// The id of the entry whose version is this note.
+pub fn entry_of(note: Note) -> String {
+    format!("sha256:{}", note.as_str())
 }
 
 fn expiry() -> i64 {
@@ -157,7 +159,7 @@ impl Ledger {
         Ok(self.known().await?.floor)
     }
 
-    /// Raises [`FLOOR`] or [`MARK`].
+    /// Raises the entry of a [`Note`].
     pub async fn raise(&self, entry: &str, version: Version) -> Result<()> {
         let mut bulk = Bulk::default();
         bulk.index(entry, version, &json!({}))?;
@@ -180,7 +182,7 @@ impl Ledger {
 
     async fn ask(&self) -> Result<Known> {
         let asked = Instant::now();
-        let versions = self.deletes(&[NEWEST, FLOOR]).await?;
+        let versions = self.deletes(&[NEWEST, &entry_of(Note::Floor)]).await?;
         let known = Known {
             newest: versions[0].unwrap_or_default(),
             floor: versions[1].unwrap_or_default(),

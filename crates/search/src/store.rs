@@ -4,7 +4,7 @@ use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
 use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Generation, Held, Origin, Outcome, Store};
+use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -121,8 +121,8 @@ impl Store for SearchStore {
         Ok(Generation(index.uuid))
     }
 
-    async fn apply(&self, changes: &[Change]) -> Result<Vec<Outcome>> {
-        self.write(changes).await
+    async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
+        self.write(schema, changes).await
     }
 
     async fn read(&self, keys: &[Key]) -> Result<Vec<Held>> {
@@ -143,8 +143,8 @@ impl Store for SearchStore {
         Ok(documents.into_iter().map(held).collect())
     }
 
-    fn expected(&self, key: &Key, row: Row) -> Result<Row> {
-        let document = document::build(&self.settings, key, &row)?;
+    fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row> {
+        let document = document::build(&self.settings, schema, key, &row)?;
         Ok(document.0.into_iter().map(|(field, value)| (field, value.into_owned())).collect())
     }
 
@@ -156,19 +156,12 @@ impl Store for SearchStore {
         scan::pages(&self.client, &self.write_alias, rows)
     }
 
-    async fn mark(&self) -> Result<Option<Version>> {
-        if self.is_successor() {
-            return Ok(None);
-        }
-        Ok(Some(self.ledger.deletes(&[ledger::MARK]).await?[0].unwrap_or_default()))
+    async fn note(&self, note: Note) -> Result<Version> {
+        Ok(self.ledger.deletes(&[&ledger::entry_of(note)]).await?[0].unwrap_or_default())
     }
 
-    async fn set_mark(&self, mark: Version) -> Result<()> {
-        self.ledger.raise(ledger::MARK, mark).await
-    }
-
-    async fn raise_floor(&self, floor: Version) -> Result<()> {
-        self.ledger.raise(ledger::FLOOR, floor).await
+    async fn raise(&self, note: Note, to: Version) -> Result<()> {
+        self.ledger.raise(&ledger::entry_of(note), to).await
     }
 
     async fn outdated(&self, origin: &Origin) -> Result<Option<String>> {

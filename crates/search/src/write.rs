@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rowrelay_change::Change;
 use rowrelay_runtime::failpoint;
+use rowrelay_schema::Schema;
 use rowrelay_sink::Outcome;
 
 use crate::bulk::{Bulk, Written};
@@ -10,7 +11,7 @@ use crate::ledger::{self, Entry, Versioned};
 use crate::{SearchStore, document, fetch};
 
 impl SearchStore {
-    pub(crate) async fn write(&self, changes: &[Change]) -> Result<Vec<Outcome>> {
+    pub(crate) async fn write(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
         let ids: Vec<_> = changes.iter().map(|change| document::id(&change.key)).collect();
         let versioned = |positions: &[usize]| -> Vec<Versioned> {
             positions.iter().map(|&at| (ids[at].as_ref(), changes[at].version)).collect()
@@ -30,7 +31,7 @@ impl SearchStore {
         let deleted_since = self.ledger.known_later_deletes(&versioned(&upserts)).await?;
         for (at, deleted) in upserts.into_iter().zip(deleted_since) {
             let Some(row) = changes[at].after() else { continue };
-            match (deleted, document::build(&self.settings, &changes[at].key, row)) {
+            match (deleted, document::build(&self.settings, schema, &changes[at].key, row)) {
                 // An earlier attempt at this very change may have brought the document back.
                 (Some(version), _) => bulk.delete(&ids[at], version)?,
                 (None, Ok(document)) => bulk.index(&ids[at], changes[at].version, &document)?,

@@ -1,5 +1,6 @@
 //! Compares a store with MySQL by content, in both directions.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
@@ -111,15 +112,28 @@ impl Mirror {
             for (key, row) in rows {
                 // A row under another spelling was not asked about.
                 if let Some(held) = held.remove(&key) {
-                    differences.extend(self.difference(key, row, &held));
+                    differences.extend(self.difference(schema, key, row, &held));
                 }
             }
         }
         Ok(differences)
     }
 
-    fn difference(&self, key: Key, row: Option<Row>, held: &Held) -> Option<Difference> {
-        let (fault, fields) = match (row.map(|row| self.store.expected(&key, row)), &held.content) {
+    fn difference(
+        &self,
+        schema: &Schema,
+        key: Key,
+        row: Option<Row>,
+        held: &Held,
+    ) -> Option<Difference> {
+        let expected = row.map(|row| {
+            let presented = match schema.present(&row) {
+                Cow::Owned(presented) => presented,
+                Cow::Borrowed(_) => row,
+            };
+            self.store.expected(schema, &key, presented)
+        });
+        let (fault, fields) = match (expected, &held.content) {
             (None, None) => return None,
             (None, Some(_)) => (Fault::Extra, Vec::new()),
             (Some(_), None) => (Fault::Missing, Vec::new()),

@@ -120,7 +120,7 @@ impl Consumer {
         for row in
             changes.iter_mut().flat_map(|change| change.row.iter_mut().chain(&mut change.old))
         {
-            self.sink.table().strip_excluded(row);
+            self.sink.table().columns.strip(row);
         }
         Ok(changes)
     }

@@ -8,7 +8,7 @@ use rowrelay_change::Change;
 use rowrelay_mysql::{feeds, sinks, versions};
 use rowrelay_schema::Schema;
 
-use crate::{Generation, Mirror, Sink};
+use crate::{Generation, Mirror, Note, Sink};
 
 /// Some tools swap a table in two renames, and it is missing in between.
 const GRACE: Duration = Duration::from_secs(3);
@@ -29,14 +29,18 @@ impl Mirror {
             return Ok(());
         }
         if let Some(generation) = state.generation {
-            self.store.raise_floor(version).await?;
-            let no_columns =
-                Schema { table: self.table.name.clone(), columns: Vec::new(), key: Vec::new() };
+            self.store.raise(Note::Floor, version).await?;
+            let no_columns = Schema {
+                table: self.table.name.clone(),
+                columns: Vec::new(),
+                key: Vec::new(),
+                zone: None,
+            };
             let mut pages = self.store.scan(&no_columns, PAGE_ROWS);
             while let Some(page) = pages.try_next().await? {
                 let deletes: Vec<_> =
                     page.into_iter().map(|(key, _)| Change::observed(key, None, version)).collect();
-                self.store.apply(&deletes).await?;
+                self.store.apply(&no_columns, &deletes).await?;
             }
             self.store.vouch(&Generation(generation)).await?;
         }

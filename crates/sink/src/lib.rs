@@ -16,6 +16,7 @@ mod mend;
 mod mirror;
 mod pace;
 mod pass;
+mod present;
 mod spelling;
 mod standing;
 mod store;
@@ -28,8 +29,9 @@ pub use consumer::{Consumer, Received, Sink};
 pub use dead_letters::{Retried, retry};
 pub use mirror::Mirror;
 pub use pace::Pace;
+pub use present::presented;
 pub use store::{
-    Generation, Held, Origin, Outcome, REMEMBER_DELETES, Store, WrongCount, fingerprint,
+    Generation, Held, Note, Origin, Outcome, REMEMBER_DELETES, Store, WrongCount, fingerprint,
 };
 pub use upkeep::{Settings, Upkeep};
 pub use verify::{Remedy, Verification, Verifier};

@@ -1,13 +1,14 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use chrono::{TimeDelta, Utc};
 use rowrelay_change::{Change, Key, SinkName, Version};
 use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Database, Patience, Refresh, Table, installation};
+use rowrelay_mysql::{Database, Described, Patience, Refresh, Table, installation};
 use rowrelay_schema::{Schema, Selection};
 
+use crate::present::all_presented;
 use crate::{Origin, Outcome, REMEMBER_DELETES, Received, Sink, Store};
 
 /// Keeps one store equal to one table.
@@ -15,13 +16,12 @@ use crate::{Origin, Outcome, REMEMBER_DELETES, Received, Sink, Store};
 pub struct Mirror {
     pub table: Table,
     pub store: Arc<dyn Store>,
-    /// The key's columns when the table was last described.
-    key: Arc<Mutex<Option<Arc<Schema>>>>,
+    described: Arc<Described>,
 }
 
 impl Mirror {
     pub fn new(table: Table, store: Arc<dyn Store>) -> Mirror {
-        Mirror { table, store, key: Arc::default() }
+        Mirror { table, store, described: Arc::default() }
     }
 
     pub fn database(&self) -> &Database {
@@ -31,8 +31,7 @@ impl Mirror {
     pub async fn origin(&self) -> Result<Origin> {
         let (installation, schema) =
             (installation::id(self.database()).await?, self.table.schema().await?);
-        *self.key.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Arc::new(schema.keys_only()));
+        self.described.set(schema.clone());
         Ok(Origin { installation, schema, database: self.database().clone() })
     }
 
@@ -65,7 +64,8 @@ impl Mirror {
         }
         self.remember_spellings(schema, changes).await?;
         let (mut unsure, mut refused) = (Vec::new(), Vec::new());
-        for (change, outcome) in changes.iter().zip(self.store.apply(changes).await?) {
+        let outcomes = self.store.apply(schema, &all_presented(schema, changes)).await?;
+        for (change, outcome) in changes.iter().zip(outcomes) {
             match outcome {
                 Outcome::Applied => {}
                 Outcome::Duplicate => received.duplicates += 1,
@@ -132,21 +132,16 @@ impl Sink for Mirror {
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
-        let key = self
-            .key
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-            .context("the sink is not open")?;
+        let schema = self.described.fitting(&self.table, &changes).await?;
         let mut changes = Change::newest_per_key(changes);
-        let mut unsure = self.other_spellings(&key, &changes).await?;
+        let mut unsure = self.other_spellings(&schema, &changes).await?;
         let horizon = Utc::now() - REMEMBER_DELETES + TimeDelta::days(1);
         unsure.extend(
             changes
                 .extract_if(.., |change| change.lacks_row() || change.written_at < horizon)
                 .map(|change| change.key),
         );
-        let (received, more_unsure) = self.apply(&key, &changes).await?;
+        let (received, more_unsure) = self.apply(&schema, &changes).await?;
         unsure.extend(more_unsure);
         if !unsure.is_empty() {
             self.refresh(&self.table.schema().await?, unsure, Patience::PutOff).await?;

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use crate::compare::{Scanned, Seen, keys_of};
 use crate::standing::SETTLE;
-use crate::{Fault, Mirror, Pace, Sink};
+use crate::{Fault, Mirror, Note, Pace, Sink};
 
 /// Three chunks, each with its position, are written to the store while a fourth is read.
 const STEPS_IN_FLIGHT: usize = 6;
@@ -81,7 +81,7 @@ impl Mirror {
     /// Call before comparing a store that is owed a pass. A queued change may be followed by one
     /// that was lost, and must not land after the comparison.
     pub(crate) async fn distrust_queued(&self, state: &SinkState) -> Result<()> {
-        self.store.raise_floor(versions::draw(self.database()).await?).await?;
+        self.store.raise(Note::Floor, versions::draw(self.database()).await?).await?;
         if state.served > 0 {
             tokio::time::sleep(SETTLE).await;
         }

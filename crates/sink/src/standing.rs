@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use rowrelay_mysql::history::{self, History};
 use rowrelay_mysql::sinks::{self, SinkState};
-use rowrelay_schema::Schema;
+use rowrelay_schema::{Column, Kind, Schema};
 
-use crate::{Generation, Mirror, Sink, fingerprint};
+use crate::{Generation, Mirror, Note, Sink, fingerprint};
 
 /// Before starting over. Writers may use the old columns for another second, consumers may not
 /// see a new floor for as long, and a relay that is starting beside us will ask for a pass of its
@@ -47,19 +47,23 @@ impl Mirror {
     /// Moves the marks along. Returns false, and starts over, if versions may have run backwards.
     async fn follow_history(&self, standing: &Standing) -> Result<bool> {
         let (database, sink) = (self.database(), self.name());
-        let Some(store_mark) = self.store.mark().await? else { return Ok(true) };
+        // The index that a reindex is building shares the mark of the live one.
+        if sink.predecessor().is_some() {
+            return Ok(true);
+        }
+        let store_mark = self.store.note(Note::Mark).await?;
         history::flag_reissued_marks(database).await?;
         let mut history = History::read(database, sink).await?;
         let broken = history.break_since(store_mark);
         if let Some(reason) = broken {
             sinks::request_pass_of_subscriptions(database, reason).await?;
-            self.store.raise_floor(history.leap(database, store_mark).await?).await?;
+            self.store.raise(Note::Floor, history.leap(database, store_mark).await?).await?;
             self.start_over(standing, reason).await?;
         }
         // The new mark comes last, as it removes the evidence.
         if history.has_moved(store_mark) || broken.is_some() {
             history.write_mark(database, sink).await?;
-            self.store.set_mark(history.counter).await?;
+            self.store.raise(Note::Mark, history.counter).await?;
         }
         Ok(broken.is_none())
     }
@@ -90,7 +94,11 @@ impl Standing {
 
 fn shape(schema: &Schema) -> String {
     let columns = schema.columns.iter().chain(&schema.key);
-    fingerprint(
-        &columns.map(|column| format!("{} {};", column.name, column.declared)).collect::<String>(),
-    )
+    let mut text: String =
+        columns.map(|column| format!("{} {};", column.name, column.declared)).collect();
+    let is_local = |column: &Column| matches!(column.kind, Kind::DateTime { .. });
+    if let Some(zone) = schema.zone.filter(|_| schema.columns.iter().any(is_local)) {
+        text += &zone.to_string();
+    }
+    fingerprint(&text)
 }

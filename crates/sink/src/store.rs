@@ -57,6 +57,31 @@ pub enum Outcome {
     Refused(String),
 }
 
+/// A number that a store keeps beside its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// The store must be unsure of any change below it.
+    Floor,
+    /// The store's copy of the mark; see `History`.
+    Mark,
+    /// A Rowrelay on another MySQL server raises this to ask whether the store is still in use.
+    Question,
+    /// The Rowrelay that uses the store copies the question here.
+    Answer,
+}
+
+impl Note {
+    /// The name under which it is stored.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Note::Floor => "floor",
+            Note::Mark => "mark",
+            Note::Question => "question",
+            Note::Answer => "answer",
+        }
+    }
+}
+
 /// Somewhere that holds a copy of each row. Idempotent, and indifferent to order.
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -65,17 +90,27 @@ pub trait Store: Send + Sync {
     /// Fails if the store is out of reach, or is not ours to write. Changes nothing.
     async fn check(&self, origin: &Origin) -> Result<()>;
 
+    /// The thorough check, with some of the table's rows. It leaves nothing behind, and returns advice.
+    async fn try_out(&self, origin: &Origin, _sample: &[Row]) -> Result<Vec<String>> {
+        self.check(origin).await.map(|()| Vec::new())
+    }
+
+    /// Stamps what a Rowrelay made for this table with this installation, and keeps its rows.
+    async fn adopt(&self, origin: &Origin) -> Result<()> {
+        self.check(origin).await
+    }
+
     /// Checks, then creates whatever is missing.
     async fn open(&self, origin: &Origin) -> Result<Generation>;
 
     /// One outcome for each change, in order. No key appears twice. An error is an outage.
-    async fn apply(&self, changes: &[Change]) -> Result<Vec<Outcome>>;
+    async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>>;
 
     /// What it has for each key right now, in order.
     async fn read(&self, keys: &[Key]) -> Result<Vec<Held>>;
 
     /// The content that `read` should give for this row.
-    fn expected(&self, key: &Key, row: Row) -> Result<Row>;
+    fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
 
     /// Whether this content is only the bookkeeping of a row that readers no longer find.
     fn is_remnant(&self, _content: &Row) -> bool {
@@ -89,13 +124,11 @@ pub trait Store: Send + Sync {
         rows: usize,
     ) -> BoxStream<'a, Result<Vec<(Key, Held)>>>;
 
-    /// The store's copy of the mark (see `History`), or `None` if another sink keeps it.
-    async fn mark(&self) -> Result<Option<Version>>;
+    /// One of its numbers as it is right now. Zero if it was never raised.
+    async fn note(&self, note: Note) -> Result<Version>;
 
-    async fn set_mark(&self, mark: Version) -> Result<()>;
-
-    /// From now on, it must be unsure of any change below `floor`.
-    async fn raise_floor(&self, floor: Version) -> Result<()>;
+    /// Raises one of its numbers. None ever falls.
+    async fn raise(&self, note: Note, to: Version) -> Result<()>;
 
     /// The published counts that disagree with the rows it has.
     async fn wrong_counts(&self, _generation: &Generation) -> Result<Vec<WrongCount>> {

@@ -8,7 +8,7 @@ use crate::format::Event;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
-pub fn write(&Event { change, schema, database, tier }: &Event) -> Value {
+pub fn write(&Event { presented: change, schema, database, tier, .. }: &Event) -> Value {
     let table = &schema.table.table;
     let [source_schema, source_table] =
         [database, table].map(|name| utf8_percent_encode(name, RESERVED));

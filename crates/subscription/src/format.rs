@@ -2,7 +2,7 @@ use anyhow::{Context, Result, ensure};
 use rowrelay_broker::Outgoing;
 use rowrelay_change::Change;
 use rowrelay_expression::Tier;
-use rowrelay_schema::{Kind, Schema};
+use rowrelay_schema::{Kind, Schema, Zone};
 use serde::Deserialize;
 
 use crate::{canal, cloudevents};
@@ -23,10 +23,15 @@ pub enum Format {
 
 /// A change, with what is known about where it is from.
 pub struct Event<'a> {
+    /// As it travelled.
     pub change: &'a Change,
+    /// As sinks and expressions see it.
+    pub presented: &'a Change,
     pub schema: &'a Schema,
     pub database: &'a str,
     pub tier: Tier,
+    #[expect(dead_code)]
+    pub zone: Option<Zone>,
 }
 
 impl Format {
@@ -62,6 +67,12 @@ impl Format {
         };
         // Past this the broker closes the channel, on every retry.
         ensure!(body.len() <= 15 << 20, "its message is over 15 MiB");
-        Ok(Outgoing { id: change.id, routing_key, content_type, headers, body })
+        Ok(Outgoing {
+            id: change.id,
+            routing_key,
+            content_type: Some(content_type.to_owned()),
+            headers,
+            body,
+        })
     }
 }

@@ -23,6 +23,9 @@ pub struct Settings {
     pub(crate) r#where: Option<Expression>,
     #[serde(default)]
     pub(crate) format: Format,
+    /// In place of that of `format`. An empty one sends none.
+    #[serde(default, deserialize_with = "content_type")]
+    pub(crate) content_type: Option<String>,
     /// Each with its binding keys.
     #[serde(default, deserialize_with = "queues")]
     pub(crate) queues: BTreeMap<String, Vec<String>>,
@@ -62,6 +65,13 @@ fn exchange<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Err
         .contains(&name.len())
         .then_some(name)
         .ok_or_else(|| de::Error::custom("an exchange's name is 1 to 255 bytes"))
+}
+
+fn content_type<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(deserializer)?.trim().to_owned();
+    (name.len() <= 255)
+        .then_some(Some(name))
+        .ok_or_else(|| de::Error::custom("a content type is at most 255 bytes"))
 }
 
 fn queues<'de, D: Deserializer<'de>>(

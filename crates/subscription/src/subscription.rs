@@ -1,22 +1,19 @@
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
 use rowrelay_broker::{Broker, Exchange, Outgoing, Outlet};
 use rowrelay_change::{Change, SinkName};
 use rowrelay_expression::{Expression, Facts, Template};
 use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Reading, Table};
+use rowrelay_mysql::{Described, Reading, Table};
 use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Received, Sink};
+use rowrelay_sink::{Received, Sink, presented};
 use tokio::sync::Mutex;
 
 use crate::Settings;
 use crate::format::Event;
 
 const DEFAULT_KEY: &str = "{{ table }}.{{ tier }}.{{ op }}";
-const DESCRIPTION_LIFETIME: Duration = Duration::from_secs(1);
 
 /// One subscription's share of one table.
 pub struct Subscription {
@@ -26,13 +23,8 @@ pub struct Subscription {
     settings: Settings,
     routing_key: Template,
     core: Option<Expression>,
-    open: Mutex<Option<Open>>,
-}
-
-struct Open {
-    outlet: Outlet,
-    schema: Schema,
-    described: Instant,
+    described: Described,
+    outlet: Mutex<Option<Outlet>>,
 }
 
 impl Subscription {
@@ -54,7 +46,8 @@ impl Subscription {
             settings,
             routing_key,
             core,
-            open: Mutex::default(),
+            described: Described::default(),
+            outlet: Mutex::default(),
         })
     }
 
@@ -78,8 +71,10 @@ impl Subscription {
     /// `None` if the filter does not want it.
     fn message(&self, schema: &Schema, change: &Change) -> Result<Option<Outgoing>> {
         let default_schema = self.table.database.name();
+        let presented = presented(schema, change);
+        let presented = presented.as_ref().unwrap_or(change);
         let facts =
-            Facts::new(schema, default_schema, change, self.core.as_ref()).context("`core`")?;
+            Facts::new(schema, default_schema, presented, self.core.as_ref()).context("`core`")?;
         if let Some(filter) = &self.settings.r#where
             && !facts.satisfy(filter).context("`where`")?
         {
@@ -87,8 +82,13 @@ impl Subscription {
         }
         let routing_key = facts.render(&self.routing_key).context("`routing_key`")?;
         let database = self.table.name.schema_or(default_schema);
-        let event = Event { change, schema, database, tier: facts.tier };
-        self.settings.format.write(&event, routing_key).map(Some)
+        let event =
+            Event { change, presented, schema, database, tier: facts.tier, zone: self.table.zone };
+        let mut message = self.settings.format.write(&event, routing_key)?;
+        if let Some(chosen) = &self.settings.content_type {
+            message.content_type = Some(chosen.clone()).filter(|chosen| !chosen.is_empty());
+        }
+        Ok(Some(message))
     }
 
     /// A row that was too large to travel is read as it is now. If it is gone, its delete follows.
@@ -122,29 +122,21 @@ impl Sink for Subscription {
         let Settings { exchange, kind, queues, .. } = &self.settings;
         let exchange = Exchange { name: exchange, kind: kind.as_str(), queues };
         let outlet = Outlet::open(&self.broker, self.name.as_str(), exchange).await?;
-        *self.open.lock().await = Some(Open { outlet, schema, described: Instant::now() });
+        self.described.set(schema);
+        *self.outlet.lock().await = Some(outlet);
         Ok(())
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
-        let mut open = self.open.lock().await;
-        let open = open.as_mut().context("the sink is not open")?;
-        let unknown_column = changes
-            .iter()
-            .filter_map(|change| change.row.as_ref())
-            .any(|row| row.iter().len() != open.schema.columns.len());
-        // Changes outlive their table, so one that cannot be described keeps its last description.
-        if (unknown_column || open.described.elapsed() > DESCRIPTION_LIFETIME)
-            && let Ok(schema) = self.table.schema().await
-        {
-            (open.schema, open.described) = (schema, Instant::now());
-        }
+        let outlet = self.outlet.lock().await;
+        let outlet = outlet.as_ref().context("the sink is not open")?;
+        let schema = self.described.fitting(&self.table, &changes).await?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
         let mut received = Received::default();
         for change in changes {
             let was_too_large = change.lacks_row();
-            let Some(change) = self.with_row(&open.schema, change).await? else { continue };
-            match self.message(&open.schema, &change) {
+            let Some(change) = self.with_row(&schema, change).await? else { continue };
+            match self.message(&schema, &change) {
                 Ok(message) => messages.extend(message),
                 Err(error) => {
                     received.parked.push(change.key.clone());
@@ -158,11 +150,11 @@ impl Sink for Subscription {
             }
             // At once, so that only one such row is in memory.
             if was_too_large {
-                open.outlet.publish(std::mem::take(&mut messages)).await?;
+                outlet.publish(std::mem::take(&mut messages)).await?;
             }
         }
         failpoint("subscription.before_publish");
-        open.outlet.publish(messages).await?;
+        outlet.publish(messages).await?;
         parked::park(&self.table.database, self.name.as_str(), &refused).await?;
         Ok(received)
     }

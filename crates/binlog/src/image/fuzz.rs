@@ -15,7 +15,8 @@ fn layout(are_json: impl Iterator<Item = bool>) -> Layout {
             false => Stored::Text { prefix: 1, charset: Charset::Utf8, width: 0 },
         },
     };
-    let schema = Schema { table: "t".parse().unwrap(), columns: Vec::new(), key: Vec::new() };
+    let schema =
+        Schema { table: "t".parse().unwrap(), columns: Vec::new(), key: Vec::new(), zone: None };
     Layout { fields: are_json.map(field).collect(), schema }
 }
 

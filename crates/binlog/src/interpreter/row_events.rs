@@ -87,7 +87,7 @@ impl Interpreter<'_> {
         let table = &self.capture.routes[route].table;
         // An excluded column that is missing may be there under a new name. A refresh will say so.
         let safe =
-            table.missing_excluded(layout.fields.iter().map(|field| field.name.as_str())).is_none();
+            !table.columns.may_hide_excluded(layout.fields.iter().map(|field| field.name.as_str()));
         if let Some(transaction) = &mut self.transaction
             && transaction.span != Span::Xa
             && safe

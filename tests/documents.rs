@@ -1,0 +1,1 @@
+//! Documents and their mappings, as searches see them.

@@ -1,0 +1,1 @@
+//! What only Elasticsearch itself can show.

@@ -1,0 +1,1 @@
+//! Expressions, against MySQL's own answers.

@@ -1,0 +1,1 @@
+//! The search server under other people's settings, templates and restores.

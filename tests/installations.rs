@@ -1,0 +1,1 @@
+//! Staging beside production.

@@ -1,0 +1,1 @@
+//! MySQL under other people's settings.
