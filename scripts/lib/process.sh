@@ -34,9 +34,12 @@ spawn() {
     done
     exec setsid "$@"
   ) </dev/null >>"$state/logs/$name.log" 2>&1 &
-  echo "$! $(identity $!)" >"$state/run/$name.pid"
+  track "$name" $!
   disown
 }
+
+# track NAME PID: from now on, NAME is this process.
+track() { echo "$2 $(identity "$2")" >"$state/run/$1.pid"; }
 
 # halt NAME SIGNAL: returns once the process is gone, with SIGKILL if it takes over 30 s.
 halt() {

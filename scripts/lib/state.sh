@@ -39,7 +39,7 @@ wait_until() {
   done
 }
 
-# Under root, OpenSearch runs as nobody and has to reach its files.
+# Under root, the search server runs as nobody and has to reach its files.
 umask 022
 
 state=${ROWRELAY_HOME:-/var/tmp/rowrelay-$UID}

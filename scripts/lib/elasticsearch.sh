@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2154 # scripts/servers sets the stack's variables
+# Installs Elasticsearch with Maven. What Elastic publishes there is the build on which it tests
+# plugins: the real server with few modules. A set's file lists the jars of those that it adds.
+
+elasticsearch_has_security() { [[ -d $(search_home)/modules/x-pack-security ]]; }
+
+maven() {
+  mvn --batch-mode "$@" >>"$state/logs/install.log" 2>&1 || die_with_log install "failed"
+}
+
+# maven_fetch DIR ARTIFACT...
+maven_fetch() {
+  local artifact
+  for artifact in "${@:2}"; do
+    maven org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+      -Dartifact="$artifact" -DoutputDirectory="$1"
+  done
+}
+
+# Prints the home of Java 17. Elasticsearch 7 does not start on the Java that comes with OpenSearch.
+java_17() {
+  local home
+  for home in "${JAVA_HOME:-}" "$(dirname "$(readlink -f "$(command -v java)")")/.." /usr/lib/jvm/*; do
+    ! grep -qs '^JAVA_VERSION="17[."]' "$home/release" || { readlink -f "$home" && return; }
+  done
+  return 1
+}
+
+# elasticsearch_add_module HOME VERSION NAME: the set's list NAME has the class, and then the jars.
+elasticsearch_add_module() {
+  local dir=$1/modules/$3 entries
+  mapfile -t entries < <(listed "$3" "$search_environment")
+  ((${#entries[@]})) || return 0
+  maven_fetch "$dir" "${entries[@]:1}"
+  cat >"$dir/plugin-descriptor.properties" <<END
+name=$3
+description=Added for Rowrelay's tests
+classname=${entries[0]}
+version=$2
+elasticsearch.version=$2
+java.version=1.8
+END
+}
+
+# elasticsearch_relocate HOME POM: rewrites analysis-common for classes that have moved since it was built.
+elasticsearch_relocate() {
+  cp "$scripts/environments/$2" pom.xml
+  maven package
+  cp target/relocated.jar "$1"/modules/analysis-common/analysis-common-*.jar
+}
+
+elasticsearch_install() (
+  home=$(search_home)
+  # The link to Java breaks when that Java is removed, and then all is installed again.
+  [[ ! -e $home/jdk/release ]] || return 0
+  exec 9>"$state/run/install-$search_packages.lock"
+  flock 9
+  [[ ! -e $home/jdk/release ]] || return 0
+  have mvn || die "install Maven: Elasticsearch comes from its repository"
+  have unzip || die "install unzip"
+  java=$(java_17) || die "install Java 17, or name it in JAVA_HOME"
+  artifact=$(listed elasticsearch "$search_environment")
+  IFS=: read -r _ _ version _ <<<"$artifact"
+  echo "Installing Elasticsearch $version with Maven into $home (once)" >&2
+
+  # It is put together aside, so that an interrupted installation leaves no half of one.
+  rm -rf "$home" "$home.new"
+  mkdir -p "$home.new"
+  cd "$home.new" || exit
+  maven_fetch "$PWD" "$artifact"
+  unzip -q "elasticsearch-$version.zip"
+  new=$PWD/elasticsearch-$version
+  for module in reindex analysis-common; do
+    elasticsearch_add_module "$new" "$version" "$module"
+  done
+  pom=$(listed relocate "$search_environment")
+  [[ -z $pom ]] || elasticsearch_relocate "$new" "$pom"
+  ln -s "$java" "$new/jdk"
+  chmod -R a+rX "$new"
+  # The launcher starts Java with this as its working directory, where a crash leaves its report.
+  ((UID != 0)) || chown nobody "$new/logs"
+  mv "$new" "$home"
+  rm -rf "$home.new"
+)
