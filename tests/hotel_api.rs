@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod adopted;
 pub mod client;
 mod faults;
 mod input;

@@ -1,6 +1,7 @@
 //! The search routes, on the index.
 
 mod criteria;
+mod found;
 mod query;
 
 use std::collections::{BTreeMap, HashMap};
@@ -11,11 +12,12 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use rowrelay_runtime::within;
 use rowrelay_web::{JsonObject, Problem};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use self::criteria::Criteria;
 pub(crate) use self::criteria::{FACETS, LONGEST_KEY};
+use self::found::Found;
 use crate::api::{App, Shared};
 use crate::input::Input;
 use crate::openapi::{Facets, Prefix, Search};
@@ -35,32 +37,6 @@ pub(crate) struct Results {
     hotels: Vec<Found>,
 }
 
-/// A hotel as the index has it.
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Found {
-    id: i64,
-    name: String,
-    address: String,
-    price: i64,
-    score: i64,
-    brand: String,
-    city: String,
-    star_name: Option<String>,
-    business: Option<String>,
-    pic: Option<String>,
-    #[serde(rename = "isAD")]
-    is_ad: bool,
-    /// `lat, lon`
-    location: Option<String>,
-    /// In km, if the request had a `location`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    distance: Option<f64>,
-    /// The name as escaped HTML, with the matches in `<em>`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    highlight: Option<String>,
-}
-
 /// Search for hotels.
 ///
 /// By relevance, hotels that match all the words come before those that match some.
@@ -77,22 +53,11 @@ pub(crate) async fn list(
 ) -> Result<Json<Results>, Problem> {
     let criteria = Criteria::read(&Input(body))?;
     let answer = app.search(query::hotels(&criteria, criteria.window()?)).await?;
-    let found = |hit: &Value| {
-        Some(Found {
-            // A hotel with no location is infinitely far, which is no JSON number.
-            distance: criteria.near.and(hit["sort"][0].as_f64()),
-            highlight: hit["highlight"]["name"][0].as_str().map(String::from),
-            ..Found::deserialize(&hit["_source"]).ok()?
-        })
-    };
-    let hotels = items(&answer["hits"]["hits"]).map(found).collect::<Option<_>>();
-    let hotels = hotels.ok_or_else(|| {
-        unavailable("the index does not hold hotel documents; check `fields` in the config")
-    })?;
-    Ok(Json(Results {
-        total: answer["hits"]["total"]["value"].as_u64().unwrap_or_default(),
-        hotels,
-    }))
+    let hits = answer["hits"]["hits"].as_array().map_or(&[][..], Vec::as_slice);
+    let hotels = found::hotels(&app.backends.database, hits, criteria.near.is_some()).await;
+    let matches = answer["hits"]["total"]["value"].as_u64().unwrap_or_default();
+    let left_out = (hits.len() - hotels.len()) as u64;
+    Ok(Json(Results { total: matches.saturating_sub(left_out), hotels }))
 }
 
 /// List the brands, cities and stars among the matches.
@@ -160,13 +125,9 @@ impl App {
     }
 }
 
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
-}
-
 fn terms<'a>(answer: &'a Value, aggregation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    items(&answer["aggregations"][aggregation]["buckets"])
-        .filter_map(|bucket| bucket["key"].as_str())
+    let buckets = answer["aggregations"][aggregation]["buckets"].as_array();
+    buckets.into_iter().flatten().filter_map(|bucket| bucket["key"].as_str())
 }
 
 fn unavailable(detail: &str) -> Problem {

@@ -44,6 +44,14 @@ pub(crate) async fn find(database: &Database, id: i64) -> anyhow::Result<Option<
     rows.first().map(decode).transpose()
 }
 
+/// Those of `ids` that exist.
+pub(crate) async fn find_all(database: &Database, ids: &[i64]) -> anyhow::Result<Vec<Hotel>> {
+    let select = select_hotels!(
+        "JOIN JSON_TABLE(?, '$[*]' COLUMNS (wanted BIGINT PATH '$')) ids ON id = ids.wanted"
+    );
+    database.fetch(select.bind(serde_json::to_string(ids)?)).await?.iter().map(decode).collect()
+}
+
 /// False if the id is taken.
 pub(crate) async fn insert(conn: &mut MySqlConnection, hotel: &Hotel) -> anyhow::Result<bool> {
     let sql = "INSERT INTO tb_hotel (name, address, price, score, brand, city, star_name, \

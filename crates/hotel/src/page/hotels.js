@@ -38,7 +38,7 @@ async function locate(place) {
   if (!place) return { note: "" };
   if (COORDINATES.test(place)) return { location: place, note: say("nearest", place) };
   const [hotel] = (await find({ key: place, size: 1 })).hotels;
-  return hotel?.location ? { location: hotel.location, note: say("nearest", hotel.name) } : { note: say("noPlace", place) };
+  return hotel && COORDINATES.test(hotel.location) ? { location: hotel.location, note: say("nearest", hotel.name) } : { note: say("noPlace", place) };
 }
 
 /**

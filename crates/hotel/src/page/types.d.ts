@@ -16,7 +16,7 @@ export interface Found {
   starName: string | null;
   business: string | null;
   isAD: boolean;
-  location: string | null;
+  location: string;
   distance?: number;
   highlight?: string;
 }

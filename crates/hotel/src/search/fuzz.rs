@@ -75,3 +75,13 @@ fn a_prefix_is_literal_in_lucenes_patterns() {
         assert_eq!(literal, prefix);
     });
 }
+
+#[test]
+fn each_half_of_a_place_is_a_json_number_within_range() {
+    check(prop_oneof![mutated_text(Just("031.20, -121.5")), text()], |stored| {
+        let Some(place) = found::plain_place(&stored) else { return };
+        let (latitude, longitude) = place.split_once(", ").unwrap();
+        let degrees = |half| serde_json::from_str::<f64>(half).unwrap().abs();
+        assert!(degrees(latitude) <= 90.0 && degrees(longitude) <= 180.0, "{place}");
+    });
+}
