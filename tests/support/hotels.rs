@@ -6,6 +6,7 @@ use serde_json::Value;
 use sqlx::Row;
 
 use super::search::same;
+use super::servers::SET;
 use super::wait::eventually;
 use super::world::World;
 
@@ -18,13 +19,16 @@ pub const HOTEL_DOCUMENT: &str = "CAST(JSON_OBJECT('id', id, 'name', name, 'addr
 impl World {
     /// Configures the shipped example under this world's name and on a free port. Does not migrate.
     pub async fn configure_hotels(&self) {
-        let mut config: toml::Table = self
-            .rowrelay(&["init", "--example", "hotel"])
-            .finish()
-            .await
-            .expect_code(0)
-            .parse()
-            .unwrap();
+        let example = self.rowrelay(&["init", "--example", "hotel"]).finish().await.expect_code(0);
+        self.configure_hotels_from(&example);
+    }
+
+    /// The same, for the example of any build.
+    pub fn configure_hotels_from(&self, example: &str) {
+        let mut config: toml::Table = example.parse().unwrap();
+        if *SET == "elasticsearch-8.19" {
+            config["table"][0]["search"]["settings"]["analysis"] = bare_analysis(&config);
+        }
         config["name"] = self.name.as_str().into();
         config["hotel_api"]["listen"] = vec!["127.0.0.1:0"].into();
         config["console"]["listen"] = "127.0.0.1:0".into();
@@ -68,4 +72,13 @@ impl World {
         })
         .await;
     }
+}
+
+/// The example's analyzers by name only, for a server without the module analysis-common.
+fn bare_analysis(config: &toml::Table) -> toml::Value {
+    let analyzers = &config["table"][0]["search"]["settings"]["analysis"]["analyzer"];
+    let bare = toml::Value::from(toml::toml! { tokenizer = "standard" filter = ["lowercase"] });
+    let names = analyzers.as_table().unwrap().keys();
+    let analyzers: toml::Table = names.map(|name| (name.clone(), bare.clone())).collect();
+    toml::Table::from_iter([("analyzer".to_owned(), analyzers.into())]).into()
 }

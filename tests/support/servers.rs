@@ -14,6 +14,10 @@ pub static STACK: LazyLock<String> = LazyLock::new(|| {
     stack
 });
 
+/// The name of the server set. The default one's is empty.
+pub static SET: LazyLock<String> =
+    LazyLock::new(|| std::env::var("ROWRELAY_SERVERS").unwrap_or_default());
+
 /// Tests that kill a server or change it for everyone hold this for writing.
 static TURN: RwLock<()> = RwLock::const_new(());
 static ADDRESSES: LazyLock<String> = LazyLock::new(|| {
