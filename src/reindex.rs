@@ -26,7 +26,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub struct Arguments {
     /// A table with a [table.search]
     table: TableName,
-    /// Replace an index that another tool filled. An index with the alias's own name is deleted at the swap
+    /// Replace an index that another tool filled. An index with the alias's own name is cloned, then deleted at the swap
     #[arg(long)]
     take_over: bool,
     #[command(flatten)]
@@ -39,6 +39,8 @@ pub struct Arguments {
 struct Report {
     alias: String,
     index: String,
+    /// Indices that hold what readers found before, and that Rowrelay will never delete.
+    kept: Vec<String>,
 }
 
 pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
@@ -67,11 +69,10 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
         // To the live sink this is a new store, so it is owed a pass. That one finds little to do.
         progress::show(&live, &pace, live.catch_up(&pace)).await?;
         // Last, so that searches which began before the swap have had time to end.
-        reindex.delete_previous().await?;
-        Ok(reindex.index)
+        let kept = reindex.delete_previous().await?;
+        Ok(Report { alias: settings.index.clone(), index: reindex.index, kept })
     };
-    let index = lease.during(work).await?;
-    arguments.output.print(&Report { alias: settings.index.clone(), index })
+    arguments.output.print(&lease.during(work).await?)
 }
 
 async fn replace(reindex: &Reindex, next: &Mirror, broker: &Broker, pace: &Pace) -> Result<()> {
@@ -143,6 +144,9 @@ async fn refuse_losses(reindex: &Reindex, next: &Mirror) -> Result<()> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "`{}` is now served by `{}`", self.alias, self.index)
+        writeln!(f, "`{}` is now served by `{}`", self.alias, self.index)?;
+        self.kept.iter().try_for_each(|kept| {
+            writeln!(f, "Its earlier documents are kept in `{kept}`, which is yours to delete")
+        })
     }
 }

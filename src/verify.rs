@@ -105,6 +105,10 @@ impl fmt::Display for Verified {
             };
             writeln!(f, "  count   {group} is {published:?}, and should be {right}")?;
         }
+        if !found.uncompared.is_empty() {
+            let fields = found.uncompared.join(", ");
+            writeln!(f, "  not compared, since the store does not give them back: {fields}")?;
+        }
         if let Some(why) = &found.behind {
             writeln!(f, "  {} rows differ, but may only be late: {why}", found.unjudged)?;
         }

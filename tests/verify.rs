@@ -63,20 +63,17 @@ async fn the_exit_status_tells_clean_from_drift_from_an_error() {
 }
 
 #[tokio::test]
-async fn repair_mends_a_document_whose_edit_made_a_real_change_look_like_a_duplicate() {
+async fn repair_mends_a_document_whose_edit_gave_it_a_version_beyond_the_counter() {
     let world = loaded(3).await;
     let _rowrelay = world.run();
     write_by_hand(&world, "2?version=1000000&version_type=external", item(2, "edited")).await;
-    world.commit(&Payload.put_all(2..=3, "real")).await;
-    world.item_shows(3, Some("real")).await;
-    assert_eq!(world.document(2).await, Some(item(2, "edited")));
 
     let [search, _] = verify(&world, &["--repair"], 0).await;
     assert_eq!(
         search["differences"],
         json!([{ "key": "2", "fault": "stale", "fields": ["label"] }])
     );
-    assert_eq!(world.document(2).await, Some(item(2, "real")));
+    assert_eq!(world.document(2).await, Some(item(2, "old")));
     world.commit(&Payload.put(2, "later")).await;
     world.items_agree().await;
 }

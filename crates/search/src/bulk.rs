@@ -1,14 +1,20 @@
-//! Bulk requests, and what each item's answer means.
+//! Bulk requests, cut to what the server takes and repeated for what it had no room for.
 
-use std::ops::Range;
+use std::collections::VecDeque;
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use elasticsearch::http::Method;
 use rowrelay_change::Version;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use crate::Client;
+use crate::client::CALL_LIMIT;
+use crate::item::{Item, NoRoom, TOO_MANY_REQUESTS, Written};
 
 /// A delete ignores `require_alias`, and would create a missing index with guessed types. One
 /// update in a request with deletes forbids that. It matches no document, so it writes nothing.
@@ -17,6 +23,8 @@ const GUARD: &[u8] = b"{\"update\":{\"_id\":\"sha256:guard\"}}\n{\"doc\":{}}\n";
 /// from the guard. This many stay below that.
 const DELETES_AT_ONCE: usize = 500;
 const TOO_LARGE: u16 = 413;
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Bulk {
@@ -25,16 +33,6 @@ pub struct Bulk {
     ends: Vec<usize>,
     /// Which items are deletes.
     deletes: Vec<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Written {
-    Created,
-    /// Replaced or deleted, or already absent.
-    Done,
-    /// The index holds this version or a higher one.
-    Conflict,
-    Refused(String),
 }
 
 #[derive(Serialize)]
@@ -47,64 +45,87 @@ enum Action<'a> {
 impl Bulk {
     pub fn index(&mut self, id: &str, version: Version, document: &impl Serialize) -> Result<()> {
         self.line(&Action::Index { _id: id, version, version_type: "external" })?;
-        self.line(document)?;
-        self.ends.push(self.body.len());
-        Ok(())
+        self.end_with(document)
     }
 
+    /// Deletes a document whose version is below this one.
     pub fn delete(&mut self, id: &str, version: Version) -> Result<()> {
         self.deletes.push(self.ends.len());
-        self.line(&Action::Delete { _id: id, version, version_type: "external" })?;
-        self.ends.push(self.body.len());
-        Ok(())
+        self.end_with(&Action::Delete { _id: id, version, version_type: "external" })
     }
 
-    /// One answer for each item. Anything that may pass with time is an error for the whole request.
-    pub async fn send(self, client: &Client, alias: &str) -> Result<Vec<Written>> {
-        let path = format!(
-            "{alias}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error,error"
-        );
-        let (mut parts, guarded) = (self.parts(), !self.deletes.is_empty());
-        let (body, ends) = (Bytes::from(self.body), self.ends);
-        let request = |items: &Range<usize>| {
-            let start = items.start.checked_sub(1).map_or(0, |previous| ends[previous]);
-            let items = body.slice(start..ends[items.end - 1]);
-            if guarded { [&items, GUARD].concat().into() } else { items }
-        };
-        let mut written = Vec::with_capacity(ends.len());
+    /// Deletes a document whose version is not above this one.
+    pub fn delete_through(&mut self, id: &str, version: Version) -> Result<()> {
+        self.deletes.push(self.ends.len());
+        self.end_with(&Action::Delete { _id: id, version, version_type: "external_gte" })
+    }
 
-        while let Some(part) = parts.pop() {
-            let reply = client.send(Method::Post, &path, Some(request(&part))).await?;
-            match (reply.status, part.len()) {
-                (TOO_LARGE, 1) => written
-                    .push(Written::Refused("larger than the search server accepts".to_owned())),
-                (TOO_LARGE, count) => parts
-                    .extend([part.start + count / 2..part.end, part.start..part.start + count / 2]),
-                _ => {
-                    let Items { items } = reply.json()?;
-                    ensure!(
-                        items.len() == part.len() + usize::from(guarded),
-                        "the search server did not answer every item"
-                    );
-                    for item in items.into_iter().take(part.len()) {
-                        written.push(item.answer.meaning(alias)?);
+    /// Goes through all of a write, or with `None` a delete, but its last step. It sets a condition
+    /// that no document meets, so at best it ends in a conflict.
+    pub fn rehearse(&mut self, document: Option<&impl Serialize>) -> Result<()> {
+        let never = json!({ "_id": "sha256:trial", "if_seq_no": i64::MAX, "if_primary_term": 1 });
+        let Some(document) = document else {
+            self.deletes.push(self.ends.len());
+            return self.end_with(&json!({ "delete": never }));
+        };
+        self.line(&json!({ "index": never }))?;
+        self.end_with(document)
+    }
+
+    /// One answer for each item. A fault that is not one document's is an error for them all.
+    pub async fn send(self, client: &Client, alias: &str) -> Result<Vec<Written>> {
+        let (mut parts, guarded) = (self.parts(), !self.deletes.is_empty());
+        let request = Request { client, alias, body: self.body.into(), ends: self.ends, guarded };
+        let mut written = vec![Written::Done; request.ends.len()];
+        let policy = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(LONGEST_PAUSE)
+            .with_jitter()
+            .without_max_times();
+        let (mut pauses, mut last_progress) = (policy.build(), Instant::now());
+
+        while let Some(part) = parts.pop_front() {
+            let (mut rejected, mut too_large) = (Vec::new(), Vec::new());
+            for (&item, answer) in part.iter().zip(request.send(&part).await?) {
+                match answer {
+                    Ok(answer) => written[item] = answer,
+                    Err(NoRoom::Now) => rejected.push(item),
+                    Err(NoRoom::Ever) if part.len() > 1 => too_large.push(item),
+                    Err(NoRoom::Ever) => {
+                        let reason = "larger than the search server accepts";
+                        written[item] = Written::Refused(reason.to_owned());
                     }
                 }
+            }
+            if rejected.len() < part.len() {
+                (pauses, last_progress) = (policy.build(), Instant::now());
+            }
+            parts.extend(too_large.chunks(too_large.len().div_ceil(2).max(1)).map(Vec::from));
+            if !rejected.is_empty() {
+                ensure!(
+                    last_progress.elapsed() < CALL_LIMIT,
+                    "the search server is overloaded: for {CALL_LIMIT:?} it has answered \
+                     {TOO_MANY_REQUESTS} to every write to `{alias}`"
+                );
+                sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+                parts.push_back(rejected);
             }
         }
         Ok(written)
     }
 
-    /// The items of each request, last first.
-    fn parts(&self) -> Vec<Range<usize>> {
+    /// The items of each request.
+    fn parts(&self) -> VecDeque<Vec<usize>> {
         let cuts = self.deletes.iter().copied().step_by(DELETES_AT_ONCE).skip(1);
         let bounds: Vec<_> = [0].into_iter().chain(cuts).chain([self.ends.len()]).collect();
-        bounds
-            .windows(2)
-            .rev()
-            .map(|pair| pair[0]..pair[1])
-            .filter(|part| !part.is_empty())
-            .collect()
+        let parts = bounds.windows(2).map(|pair| Vec::from_iter(pair[0]..pair[1]));
+        parts.filter(|part| !part.is_empty()).collect()
+    }
+
+    fn end_with(&mut self, value: &impl Serialize) -> Result<()> {
+        self.line(value)?;
+        self.ends.push(self.body.len());
+        Ok(())
     }
 
     fn line(&mut self, value: &impl Serialize) -> Result<()> {
@@ -114,55 +135,51 @@ impl Bulk {
     }
 }
 
-#[derive(Deserialize)]
-struct Items {
-    items: Vec<Item>,
+/// A finished [`Bulk`], any of whose items can be sent.
+struct Request<'a> {
+    client: &'a Client,
+    alias: &'a str,
+    body: Bytes,
+    ends: Vec<usize>,
+    guarded: bool,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    #[serde(rename = "index", alias = "delete", alias = "update")]
-    answer: Answer,
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    status: u16,
-    error: Option<Box<Cause>>,
-}
-
-#[derive(Deserialize)]
-struct Cause {
-    r#type: String,
-    reason: Option<String>,
-    caused_by: Option<Box<Cause>>,
-}
-
-impl Answer {
-    fn meaning(self, alias: &str) -> Result<Written> {
-        let Some(error) = self.error else {
-            return Ok(if self.status == 201 { Written::Created } else { Written::Done });
-        };
-        let reason = error.to_text();
-        match self.status {
-            409 => Ok(Written::Conflict),
-            // These two are also 400, but are about the index and not the document.
-            400 if error.r#type != "index_closed_exception"
-                && !reason.contains("no write index") =>
-            {
-                Ok(Written::Refused(reason))
+impl Request<'_> {
+    async fn send(&self, part: &[usize]) -> Result<Vec<Result<Written, NoRoom>>> {
+        #[derive(Deserialize)]
+        struct Items {
+            items: Vec<Item>,
+        }
+        let path = format!(
+            "{}/_bulk?require_alias=true&filter_path=items.*.status,items.*._version,items.*.error,error",
+            self.alias
+        );
+        let reply = self.client.send(Method::Post, &path, Some(self.body_of(part))).await?;
+        match reply.status {
+            TOO_LARGE => Ok(vec![Err(NoRoom::Ever); part.len()]),
+            TOO_MANY_REQUESTS => {
+                let rejection = reply.cause();
+                rejection.refuse_if_lasting(reply.status)?;
+                Ok(vec![Err(NoRoom::of(&rejection)); part.len()])
             }
-            status => bail!("the search server answered {status} {} for `{alias}`", error.r#type),
+            _ => {
+                let Items { items } = reply.json()?;
+                ensure!(
+                    items.len() == part.len() + usize::from(self.guarded),
+                    "the search server did not answer every item"
+                );
+                items.into_iter().take(part.len()).map(|item| item.meaning(self.alias)).collect()
+            }
         }
     }
-}
 
-impl Cause {
-    fn to_text(&self) -> String {
-        let own = self.reason.as_deref().unwrap_or(&self.r#type);
-        self.caused_by
-            .as_ref()
-            .map_or_else(|| own.to_owned(), |cause| format!("{own}: {}", cause.to_text()))
+    fn body_of(&self, part: &[usize]) -> Bytes {
+        if part.len() == self.ends.len() && !self.guarded {
+            return self.body.clone();
+        }
+        let start = |item: usize| item.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let items = part.iter().map(|&item| &self.body[start(item)..self.ends[item]]);
+        Vec::from_iter(items.chain(self.guarded.then_some(GUARD))).concat().into()
     }
 }
 
@@ -176,6 +193,6 @@ mod tests {
         assert!(bulk.parts().is_empty());
         (0..1001).for_each(|_| bulk.delete("1", Version(1)).unwrap());
         (0..2000).for_each(|_| bulk.index("1", Version(1), &()).unwrap());
-        assert_eq!(bulk.parts(), [1000..3001, 500..1000, 0..500]);
+        assert_eq!(bulk.parts(), [0..500, 500..1000, 1000..3001].map(Vec::from_iter));
     }
 }

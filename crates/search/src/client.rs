@@ -10,13 +10,15 @@ use elasticsearch::http::Method;
 use elasticsearch::http::headers::HeaderMap;
 use elasticsearch::http::transport::{SingleNodeConnectionPool, Transport, TransportBuilder};
 use percent_encoding::percent_decode_str;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-/// The client has no time-out of its own. This one fits a large bulk request on a busy node.
-const CALL_LIMIT: Duration = Duration::from_secs(30);
+use crate::reply::Reply;
 
+/// The client has no time-out of its own. This one fits a large bulk request on a busy node.
+pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(30);
+
+/// A connection to one cluster, through whichever of its nodes answers.
 #[derive(Clone)]
 pub struct Client {
     /// Of one cluster.
@@ -31,11 +33,6 @@ struct Node {
     transport: Transport,
     /// For messages; it holds no password.
     address: String,
-}
-
-pub struct Reply {
-    pub status: u16,
-    body: Bytes,
 }
 
 impl Client {
@@ -75,7 +72,8 @@ impl Client {
         self.send(Method::Put, path, Some(body.to_string().into())).await
     }
 
-    /// Tries each node in turn. Our writes are versioned, so one that arrives twice does no harm.
+    /// Tries each node in turn, so a request may arrive twice. That does no harm: our writes are
+    /// versioned, and no read of ours moves a cursor on the server.
     pub(crate) async fn send(
         &self,
         method: Method,
@@ -152,25 +150,4 @@ fn key_credentials(key: &str) -> Result<Credentials> {
         Some((id, key)) => Credentials::ApiKey(id.to_owned(), key.to_owned()),
         None => Credentials::EncodedApiKey(key.to_owned()),
     })
-}
-
-impl Reply {
-    /// The body of a success. A failure names only the error's type, since its text may quote a row.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        if !(200..300).contains(&self.status) {
-            bail!("the search server answered {} {}", self.status, self.error("type"));
-        }
-        serde_json::from_slice(&self.body)
-            .map_err(|_| anyhow!("the search server's answer is not what was expected"))
-    }
-
-    /// For calls that carry no row, whose error is safe to show in full.
-    pub(crate) fn succeeded(&self) -> Result<()> {
-        self.json::<Value>().map(drop).map_err(|error| anyhow!("{error}: {}", self.error("reason")))
-    }
-
-    pub(crate) fn error(&self, part: &str) -> String {
-        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        body["error"][part].as_str().unwrap_or_default().to_owned()
-    }
 }

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use rowrelay_change::{Row, Version};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Client;
+use crate::reply::Cause;
 
 #[derive(Deserialize)]
 pub struct Fetched {
@@ -13,7 +14,7 @@ pub struct Fetched {
     pub version: Option<Version>,
     #[serde(rename = "_source")]
     pub source: Option<Row>,
-    error: Option<Value>,
+    error: Option<Cause>,
 }
 
 pub async fn versions(client: &Client, alias: &str, ids: &[&str]) -> Result<Vec<Option<Version>>> {
@@ -36,7 +37,9 @@ async fn fetch(client: &Client, path: &str, ids: &[&str]) -> Result<Vec<Fetched>
     let Found { docs } = client.post(path, &json!({ "ids": ids })).await?.json()?;
     // A shard that is down says so for each document. That is not the same as "absent".
     if let Some(error) = docs.iter().find_map(|document| document.error.as_ref()) {
-        bail!("the search server could not read a document: {}", error["type"]);
+        // The error of one document has no status, and only its type tells a block or a privilege.
+        error.refuse_if_lasting(403)?;
+        bail!("the search server could not read a document: {}", error.r#type);
     }
     ensure!(docs.len() == ids.len(), "the search server did not answer for every document");
     Ok(docs)

@@ -1,142 +1,123 @@
-//! Finds or creates our indices, and keeps us off everyone else's.
+//! An index as the server describes it, with the settings and the mapping that are in effect.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
+use elasticsearch::http::Method;
 use rowrelay_runtime::refuse;
-use rowrelay_sink::Origin;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use uuid::Uuid;
 
-use crate::{Client, aliases};
+use crate::Client;
+use crate::stamp::Stamp;
 
-const FORMAT: u32 = 1;
-
-/// Stored in the mapping, under `_meta.rowrelay`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Stamp {
-    format: u32,
-    /// The config's `name`.
-    owner: String,
-    installation: Uuid,
-    table: String,
-    /// Of the config that the index was made for.
-    pub shape: String,
-}
-
-/// An index of ours, as the server describes it.
+#[derive(Deserialize)]
 pub struct Index {
+    #[serde(skip)]
     pub name: String,
-    pub uuid: String,
-    /// Of the config that it was made for.
-    pub shape: String,
-    pub aliases: Vec<String>,
-    pub properties: Map<String, Value>,
+    /// Each with its options, such as a filter.
+    pub aliases: BTreeMap<String, Value>,
+    pub mappings: Value,
+    /// Only those that are set, under their whole names.
+    settings: Map<String, Value>,
 }
 
-impl Stamp {
-    pub fn new(owner: &str, origin: &Origin, shape: String) -> Stamp {
-        let table = origin.schema.table.table.clone();
-        Stamp {
-            format: FORMAT,
-            owner: owner.to_owned(),
-            installation: origin.installation,
-            table,
-            shape,
-        }
+/// Every index that answers to one of these names or patterns. None, if a plain name is unknown.
+pub async fn all(client: &Client, names: &str) -> Result<Vec<Index>> {
+    let path = format!("{names}?flat_settings=true&expand_wildcards=open,closed");
+    let reply = client.get(&path).await?;
+    if reply.status == 404 {
+        return Ok(Vec::new());
     }
-
-    fn check(&self, index: &str, wanted: &Stamp) -> Result<()> {
-        if self.format != FORMAT {
-            refuse!(
-                "index `{index}` has format {}, which this release does not know; upgrade Rowrelay",
-                self.format
-            );
-        }
-        if (&self.owner, &self.table) != (&wanted.owner, &wanted.table) {
-            refuse!(
-                "index `{index}` holds table `{}` for the Rowrelay named `{}`; choose another `index`",
-                self.table,
-                self.owner
-            );
-        }
-        if self.installation != wanted.installation {
-            refuse!(
-                "index `{index}` was filled from another MySQL database, and following this one would wipe it. \
-                 Check DATABASE_URL; if the move is meant, run `rowrelay reindex {} --take-over`",
-                wanted.table
-            );
-        }
-        Ok(())
-    }
+    let found: BTreeMap<String, Index> = reply.json()?;
+    Ok(found.into_iter().map(|(name, index)| Index { name, ..index }).collect())
 }
 
 /// The index behind `name`, or `None` if there is none. Refuses one that `wanted` may not write.
 pub async fn find(client: &Client, name: &str, wanted: &Stamp) -> Result<Option<Index>> {
-    let reply = client.get(&format!("{name}?flat_settings=true")).await?;
-    if reply.status == 404 {
-        return Ok(None);
-    }
-    let mut found = None;
-    for (index, described) in reply.json::<BTreeMap<String, Value>>()? {
-        let Ok(stamp) = Stamp::deserialize(&described["mappings"]["_meta"]["rowrelay"]) else {
-            refuse!(
-                "index `{index}` was not made by Rowrelay, which will not write to it. Choose another `index`, \
-                 or replace it with `rowrelay reindex {} --take-over`",
-                wanted.table
-            );
-        };
-        stamp.check(&index, wanted)?;
-        let object = |value: &Value| value.as_object().cloned().unwrap_or_default();
-        found = Some(Index {
-            name: index,
-            shape: stamp.shape,
-            uuid: described["settings"]["index.uuid"].as_str().unwrap_or_default().to_owned(),
-            aliases: object(&described["aliases"]).keys().cloned().collect(),
-            properties: object(&described["mappings"]["properties"]),
-        });
-    }
-    Ok(found)
+    let found = all(client, name).await?;
+    found.iter().try_for_each(|index| wanted.check(index).map(drop))?;
+    only(found, name)
 }
 
-/// Returns the index behind `alias`, making it under `name` if there is none.
-///
-/// Processes that race here choose the same name, so the server lets only one of them win.
-pub async fn ensure(
-    client: &Client,
-    alias: &str,
-    name: &str,
-    stamp: &Stamp,
-    definition: Value,
-) -> Result<Index> {
-    if let Some(index) = find(client, alias, stamp).await? {
-        return Ok(index);
+/// Refuses several indices where there must be one.
+pub fn only(mut found: Vec<Index>, alias: &str) -> Result<Option<Index>> {
+    found.sort_by_key(Index::is_restored_copy);
+    if let [first, .., last] = &found[..] {
+        let (first, last) = (&first.name, &last.name);
+        refuse!(
+            "the aliases of `{alias}` are on both `{first}` and `{last}`, as after a restore under \
+             another name, so rows can be found twice and none can be written. Remove every alias \
+             from the copy: DELETE /{last}/_alias/*"
+        );
     }
-    let index = create(client, name, stamp, definition).await?;
-    aliases::change(client, &[aliases::add(&index.name, alias)]).await?;
-    Ok(index)
+    Ok(found.pop())
 }
 
-pub async fn create(
-    client: &Client,
-    name: &str,
-    stamp: &Stamp,
-    mut definition: Value,
-) -> Result<Index> {
-    definition["mappings"]["_meta"]["rowrelay"] = json!(stamp);
-    let reply = client.put(name, &definition).await?;
-    match reply.error("type").as_str() {
-        "resource_already_exists_exception" => {}
-        _ if reply.status == 400 => {
-            refuse!(
-                "the search server will not create `{name}`: {}. Check `mapping` and `settings`",
-                reply.error("reason")
-            )
-        }
-        _ => reply.succeeded().inspect(|()| tracing::info!(index = name, "created the index"))?,
+/// Makes all that was written so far searchable.
+pub async fn refresh(client: &Client, name: &str) -> Result<()> {
+    let reply: Value =
+        client.send(Method::Post, &format!("{name}/_refresh"), None).await?.json()?;
+    ensure!(reply["_shards"]["failed"] == 0, "part of `{name}` is not available");
+    Ok(())
+}
+
+pub async fn delete(client: &Client, name: &str) -> Result<()> {
+    let reply = client.send(Method::Delete, name, None).await?;
+    if reply.status == 404 { Ok(()) } else { reply.succeeded() }
+}
+
+impl Index {
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::deserialize(&self.mappings["_meta"]["rowrelay"]).ok()
     }
-    find(client, name, stamp)
-        .await?
-        .with_context(|| format!("index `{name}` vanished as it was created"))
+
+    /// `name` is without `index.`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(&format!("index.{name}"))?.as_str()
+    }
+
+    pub fn number(&self, setting: &str) -> Option<usize> {
+        self.setting(setting)?.parse().ok()
+    }
+
+    pub fn is_on(&self, setting: &str) -> bool {
+        self.setting(setting) == Some("true")
+    }
+
+    pub fn has_alias(&self, alias: &str) -> bool {
+        self.aliases.contains_key(alias)
+    }
+
+    pub fn properties(&self) -> Map<String, Value> {
+        self.mappings["properties"].as_object().cloned().unwrap_or_default()
+    }
+
+    /// A restore under another name keeps the stamp, and also the name that the index was made with.
+    pub fn is_restored_copy(&self) -> bool {
+        self.setting("provided_name").is_some_and(|name| name != self.name)
+    }
+
+    /// Changes when the index is made anew, or when its content can no longer be trusted.
+    pub fn generation(&self) -> String {
+        format!("{}{}", self.setting("uuid").unwrap_or_default(), self.history())
+    }
+
+    /// Empty, unless the index was restored in place or has had its epoch raised.
+    pub fn history(&self) -> String {
+        let restored = self.setting("history.uuid").map(|uuid| format!("/{uuid}"));
+        let epoch = self.stamp().map(|stamp| stamp.epoch).filter(|&epoch| epoch > 0);
+        restored.into_iter().chain(epoch.map(|epoch| format!("+{epoch}"))).collect()
+    }
+
+    pub async fn change_settings(&self, client: &Client, settings: &Value) -> Result<()> {
+        client.put(&format!("{}/_settings", self.name), settings).await?.succeeded()
+    }
+
+    /// Keeps whatever else is under `_meta`, which the server replaces whole.
+    pub async fn restamp(&mut self, client: &Client, stamp: &Stamp) -> Result<()> {
+        self.mappings["_meta"]["rowrelay"] = json!(stamp);
+        let meta = json!({ "_meta": self.mappings["_meta"] });
+        client.put(&format!("{}/_mapping", self.name), &meta).await?.succeeded()
+    }
 }

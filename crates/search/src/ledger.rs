@@ -1,6 +1,8 @@
 //! A side index that remembers deletes for days. The search server forgets them after a minute,
 //! and would then let a late duplicate bring a document back.
 
+mod open;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,9 +14,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Client;
-use crate::bulk::{Bulk, Written};
+use crate::bulk::Bulk;
 use crate::fetch;
-use crate::index::{self, Stamp};
+use crate::item::Written;
 
 /// An entry whose version is that of the newest delete. No change above it can be stale, and
 /// changes mostly arrive in order, so one look at it saves nearly every other look-up.
@@ -38,16 +40,17 @@ struct Known {
 /// A document id and a version.
 pub type Versioned<'a> = (&'a str, Version);
 
+/// The fields are in the order of a search's sort values, which no template can take away.
 #[derive(Deserialize)]
 pub struct Entry {
-    pub id: String,
     pub version: Version,
+    pub id: String,
     deleted_at: i64,
 }
 
 impl Entry {
     pub fn has_expired(&self) -> bool {
-        self.deleted_at < expiry()
+        self.deleted_at < (Utc::now() - REMEMBER_DELETES).timestamp_millis()
     }
 }
 
@@ -56,25 +59,9 @@ pub fn entry_of(note: Note) -> String {
     format!("sha256:{}", note.as_str())
 }
 
-fn expiry() -> i64 {
-    (Utc::now() - REMEMBER_DELETES).timestamp_millis()
-}
-
 impl Ledger {
     pub fn new(client: Client, alias: String) -> Ledger {
         Ledger { client, alias, known: Mutex::default() }
-    }
-
-    pub async fn open(&self, stamp: &Stamp) -> Result<()> {
-        let definition = json!({
-            "settings": { "number_of_shards": 1, "auto_expand_replicas": "0-1" },
-            "mappings": { "dynamic": false, "properties": {
-                "id": { "type": "keyword" }, "version": { "type": "long" }, "deleted_at": { "type": "date" },
-            } },
-        });
-        index::ensure(&self.client, &self.alias, &format!("{}-1", self.alias), stamp, definition)
-            .await
-            .map(drop)
     }
 
     /// Must come before the deletes themselves: a stale write then either finds the entry, or is
@@ -86,23 +73,20 @@ impl Ledger {
             bulk.index(id, version, &json!({ "id": id, "version": version, "deleted_at": now }))?;
         }
         bulk.index(NEWEST, newest, &json!({}))?;
-        *self.cached() = None;
-        let written = bulk.send(&self.client, &self.alias).await?;
-        ensure!(
-            !written.iter().any(|item| matches!(item, Written::Refused(_))),
-            "`{}` refused an entry",
-            self.alias
-        );
-        Ok(())
+        self.write(bulk).await
     }
 
-    /// For each upsert, the version of a later delete, as of now.
-    pub async fn later_deletes(&self, upserts: &[Versioned<'_>]) -> Result<Vec<Option<Version>>> {
+    /// The floor and, for each upsert, the version of a later delete, as of now.
+    pub async fn floor_and_later_deletes(
+        &self,
+        upserts: &[Versioned<'_>],
+    ) -> Result<(Version, Vec<Option<Version>>)> {
         // Not from the cache: an answer that was asked for before the write may arrive after it.
-        self.deletes_after(upserts, self.ask().await?.newest).await
+        let Known { newest, floor, .. } = self.ask().await?;
+        Ok((floor, self.deletes_after(upserts, newest).await?))
     }
 
-    /// The same, but may miss the deletes that another process made in the last second.
+    /// The later deletes alone, but may miss those that another process made in the last second.
     pub async fn known_later_deletes(
         &self,
         upserts: &[Versioned<'_>],
@@ -133,25 +117,25 @@ impl Ledger {
     /// The entries after `after`, in a fixed order.
     pub async fn page(&self, after: Option<&Entry>) -> Result<Vec<Entry>> {
         let mut search = json!({
-            "size": PAGE, "query": { "exists": { "field": "id" } }, "sort": ["version", "id"], "track_total_hits": false,
+            "size": PAGE, "query": { "exists": { "field": "id" } }, "sort": ["version", "id", "deleted_at"],
+            "_source": false, "track_total_hits": false,
         });
         if let Some(entry) = after {
-            search["search_after"] = json!([entry.version, entry.id]);
+            search["search_after"] = json!([entry.version, entry.id, entry.deleted_at]);
         }
         let found: Value =
             self.client.post(&format!("{}/_search", self.alias), &search).await?.json()?;
         let hits = found["hits"]["hits"].as_array().into_iter().flatten();
-        hits.map(|hit| Ok(Entry::deserialize(&hit["_source"])?)).collect()
+        hits.map(|hit| Ok(Entry::deserialize(&hit["sort"])?)).collect()
     }
 
-    /// Drops a page of the entries that are no longer needed.
-    pub async fn expire(&self) -> Result<()> {
-        let before = expiry();
-        let expired = json!({ "max_docs": PAGE * 10, "query": { "range": { "deleted_at": { "lt": before } } } });
-        self.client
-            .post(&format!("{}/_delete_by_query?conflicts=proceed", self.alias), &expired)
-            .await?
-            .succeeded()
+    /// Drops those of these entries that are no longer needed, unless they were written again.
+    pub async fn expire(&self, entries: &[Entry]) -> Result<()> {
+        let mut bulk = Bulk::default();
+        for entry in entries.iter().filter(|entry| entry.has_expired()) {
+            bulk.delete_through(&entry.id, entry.version)?;
+        }
+        bulk.send(&self.client, &self.alias).await.map(drop)
     }
 
     /// As of the last second.
@@ -163,13 +147,15 @@ impl Ledger {
     pub async fn raise(&self, entry: &str, version: Version) -> Result<()> {
         let mut bulk = Bulk::default();
         bulk.index(entry, version, &json!({}))?;
-        bulk.send(&self.client, &self.alias).await?;
-        *self.cached() = None;
-        Ok(())
+        self.write(bulk).await
     }
 
-    pub fn alias(&self) -> &str {
-        &self.alias
+    async fn write(&self, bulk: Bulk) -> Result<()> {
+        let written = bulk.send(&self.client, &self.alias).await;
+        *self.cached() = None;
+        let refused = written?.iter().any(|item| matches!(item, Written::Refused(_)));
+        ensure!(!refused, "`{}` refused an entry", self.alias);
+        Ok(())
     }
 
     async fn known(&self) -> Result<Known> {

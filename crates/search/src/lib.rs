@@ -1,20 +1,30 @@
 //! The search store: one document for each row, written in bulk with external versions.
 //!
-//! It uses only APIs that Elasticsearch 7.17, 8 and 9 and OpenSearch 2 and 3 share.
+//! It uses only APIs that Elasticsearch 7.12 to 9 and OpenSearch 2 and 3 share.
 
 mod aliases;
 mod bulk;
 mod client;
+mod conditions;
+mod create;
 mod document;
 mod fetch;
 mod index;
+mod item;
+mod keep;
 mod ledger;
+mod live;
 mod mapping;
 mod names;
 mod reindex;
+mod reply;
 mod scan;
+mod server;
 mod settings;
+mod source;
+mod stamp;
 mod store;
+mod trial;
 mod write;
 
 pub use client::Client;

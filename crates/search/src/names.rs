@@ -1,5 +1,7 @@
 //! The names around one configured index. Readers know only the alias.
 
+use chrono::{DateTime, Utc};
+
 pub struct Names {
     pub alias: String,
     /// `OWNER-ALIAS`, which starts all the others.
@@ -20,6 +22,10 @@ impl Names {
         format!("{}-write-{shape}", self.prefix)
     }
 
+    pub fn is_write(&self, alias: &str) -> bool {
+        alias.strip_prefix(&self.write("")).is_some_and(is_shape)
+    }
+
     /// Marks an index that replaced one of this shape.
     pub fn retired(&self, shape: &str) -> String {
         format!("{}-retired-{shape}", self.prefix)
@@ -27,7 +33,8 @@ impl Names {
 
     /// The shape in a write alias or a retired one.
     pub fn shape_in<'a>(&self, alias: &'a str) -> Option<&'a str> {
-        alias.strip_prefix(&self.write("")).or_else(|| alias.strip_prefix(&self.retired("")))
+        let rest = |start: String| alias.strip_prefix(&start).filter(|rest| is_shape(rest));
+        rest(self.write("")).or_else(|| rest(self.retired("")))
     }
 
     /// The index that a reindex is building.
@@ -43,4 +50,39 @@ impl Names {
     pub fn ledger(&self) -> String {
         format!("{}-ledger", self.prefix)
     }
+
+    /// An index on which a mapping is tried, for a moment.
+    pub fn trial(&self, suffix: &str) -> String {
+        format!("{}-trial-{suffix}", self.prefix)
+    }
+
+    /// Its suffix is a timestamp and a random part, which no other table's index ends in.
+    pub fn is_trial(&self, name: &str) -> bool {
+        let suffix = name.strip_prefix(&self.trial("")).and_then(|suffix| suffix.split_once('-'));
+        suffix.is_some_and(|(time, _)| time.len() == 17 && is_number(time))
+    }
+
+    /// The clone of an index that a take-over had to delete.
+    pub fn kept(&self, suffix: &str) -> String {
+        format!("{}-kept-{suffix}", self.prefix)
+    }
+
+    /// Whether this is a name that we give to an index of rows, or to a ledger.
+    pub fn is_index(&self, name: &str) -> bool {
+        name.strip_prefix(&self.index("")).is_some_and(|rest| is_number(rest) || rest == "ledger-1")
+    }
+}
+
+/// A suffix that is new every millisecond, and sorts by time.
+pub fn timestamp(time: DateTime<Utc>) -> String {
+    time.format("%Y%m%d%H%M%S%3f").to_string()
+}
+
+/// The names of an index called `orders-write` start like the write aliases of `orders`.
+fn is_shape(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn is_number(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
 }

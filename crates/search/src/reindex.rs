@@ -1,18 +1,18 @@
 //! The search server's side of a reindex: a new index beside the old, and one atomic swap.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::Utc;
-use elasticsearch::http::Method;
-use rowrelay_runtime::Refusal;
+use rowrelay_runtime::refuse;
 use rowrelay_sink::{Origin, Store};
 use serde_json::{Value, json};
 
-use crate::SearchStore;
 use crate::aliases::{self, add, remove};
-use crate::index::{self, Index, Stamp};
+use crate::index::{self, Index};
+use crate::stamp::Stamp;
+use crate::{SearchStore, create, keep, names};
 
 /// What to do about an index that Rowrelay did not make.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +21,7 @@ pub enum Foreign {
     TakeOver,
 }
 
+/// One reindex of one table.
 pub struct Reindex {
     live: SearchStore,
     stamp: Stamp,
@@ -34,29 +35,33 @@ pub struct Reindex {
 impl Reindex {
     /// Creates the new index, or picks up the one that an earlier run of the same config left.
     pub async fn begin(live: SearchStore, origin: &Origin, foreign: Foreign) -> Result<Reindex> {
-        let (stamp, mut definition) = (live.stamp(origin), live.definition(origin)?);
+        let (stamp, definition) = (live.stamp(origin), live.definition(origin)?);
         let mut reindex = Reindex { live, stamp, foreign, index: String::new(), swapped: false };
         let (client, names) = (&reindex.live.client, &reindex.live.names);
-        reindex.own(&names.alias).await?;
-        if reindex.own(reindex.live.ledger.alias()).await?.is_none() {
-            reindex.delete_behind(reindex.live.ledger.alias()).await?;
+        reindex.own(reindex.live.aliased().await?, &names.alias)?;
+        if reindex.own_behind(&names.ledger()).await?.is_none() {
+            reindex.discard(&names.ledger()).await?;
         }
-        let earlier = reindex.own(&names.next()).await?;
-        let swapped = earlier.as_ref().is_some_and(|index| index.aliases.contains(&names.alias));
-        let index = match earlier {
-            Some(index) if index.shape == reindex.live.settings.shape() => index,
-            earlier => {
-                match earlier.filter(|_| swapped) {
-                    Some(live) => reindex.drop_next_alias(&live.name).await?,
-                    None => reindex.delete_behind(&names.next()).await?,
-                }
+        let is_resumable = |index: &Index| {
+            index.stamp().is_some_and(|stamp| stamp.shape == reindex.stamp.shape)
+                && index.defect().is_none()
+                && !index.is_restored_copy()
+        };
+        let index = match reindex.own_behind(&names.next()).await?.filter(is_resumable) {
+            Some(index) => index,
+            None => {
+                reindex.discard(&names.next()).await?;
+                let mut definition = definition;
                 definition["aliases"] = json!({ names.next(): {} });
-                let name = names.index(Utc::now().format("%Y%m%d%H%M%S%3f"));
-                index::create(client, &name, &reindex.stamp, definition).await?
+                let name = names.index(names::timestamp(Utc::now()));
+                create::index(client, &name, &reindex.stamp, &definition).await?
             }
         };
-        reindex.swapped = index.aliases.contains(&names.alias);
-        reindex.index = index.name;
+        let swapped = reindex.is_live(&index);
+        if !swapped {
+            aliases::keep_only(client, &index, &names.next()).await?;
+        }
+        (reindex.index, reindex.swapped) = (index.name, swapped);
         Ok(reindex)
     }
 
@@ -66,7 +71,7 @@ impl Reindex {
 
     /// Which of these keys the readers can find now.
     pub async fn live_has_any(&self, keys: &[rowrelay_change::Key]) -> Result<bool> {
-        if self.behind(&self.live.names.alias).await?.is_empty() {
+        if index::all(&self.live.client, &self.live.names.alias).await?.is_empty() {
             return Ok(false);
         }
         let ids: Vec<_> = keys.iter().map(crate::document::id).collect();
@@ -81,9 +86,9 @@ impl Reindex {
     pub async fn swap(&self) -> Result<()> {
         let (client, names, shape) =
             (&self.live.client, &self.live.names, self.live.settings.shape());
-        client.send(Method::Post, &format!("{}/_refresh", self.index), None).await?.succeeded()?;
-        let mut actions = match self.own(&names.alias).await? {
-            Some(old) => self.retire(&old).await?,
+        index::refresh(client, &self.index).await?;
+        let mut actions = match self.own(self.live.aliased().await?, &names.alias)? {
+            Some(old) => self.retire(&old),
             None => self.displace_foreign().await?,
         };
         actions.extend([add(&self.index, &names.alias), add(&self.index, &names.write(&shape))]);
@@ -91,85 +96,101 @@ impl Reindex {
     }
 
     pub async fn finish(&self) -> Result<()> {
-        self.drop_next_alias(&self.index).await
+        aliases::change(&self.live.client, &[remove(&self.index, &self.live.names.next())]).await
     }
 
-    /// Deletes the indices that this run and any killed one replaced.
-    pub async fn delete_previous(&self) -> Result<()> {
-        self.delete_behind(&self.live.names.previous()).await
+    /// Deletes the indices that this run and any killed one replaced. Returns those that are kept
+    /// for the operator: copies that someone else made, and the clones of take-overs.
+    pub async fn delete_previous(&self) -> Result<Vec<String>> {
+        let mut kept = self.discard(&self.live.names.previous()).await?;
+        if self.foreign == Foreign::TakeOver {
+            let clones = index::all(&self.live.client, &self.live.names.kept("*")).await?;
+            kept.extend(clones.into_iter().map(|clone| clone.name));
+        }
+        Ok(kept)
     }
 
     /// The actions that set our old index aside. Deleting it would fail the searches under way.
-    async fn retire(&self, old: &Index) -> Result<Vec<Value>> {
-        let (names, shape) = (&self.live.names, self.live.settings.shape());
-        let shapes = old.aliases.iter().filter_map(|alias| names.shape_in(alias));
+    fn retire(&self, old: &Index) -> Vec<Value> {
+        let (names, made_for) = (&self.live.names, old.stamp().map(|stamp| stamp.shape));
+        let shapes = old.aliases.keys().filter_map(|alias| names.shape_in(alias));
         let retired: BTreeSet<_> =
-            shapes.chain([old.shape.as_str()]).filter(|other| *other != shape).collect();
-        let mut actions = self.users_aliases(&old.name).await?;
+            shapes.chain(made_for.as_deref()).filter(|other| *other != self.stamp.shape).collect();
+        let mut actions = self.users_aliases(old);
         actions.extend(retired.into_iter().map(|other| add(&self.index, &names.retired(other))));
-        actions.extend(old.aliases.iter().map(|alias| remove(&old.name, alias)));
+        actions.extend(old.aliases.keys().map(|alias| remove(&old.name, alias)));
         actions.push(add(&old.name, &names.previous()));
-        Ok(actions)
+        actions
     }
 
-    /// The actions that free our alias. An index of that very name has to go; one behind it can stay.
+    /// The actions that free our alias. An index of that very name has to go, so it is cloned
+    /// first. One behind the alias can stay.
     async fn displace_foreign(&self) -> Result<Vec<Value>> {
-        let (name, mut actions) = (&self.live.names.alias, Vec::new());
-        for (index, aliases) in self.behind(name).await? {
-            if index == *name {
-                actions.extend(self.users_aliases(&index).await?);
-                actions.push(json!({ "remove_index": { "index": index } }));
+        let (names, mut actions) = (&self.live.names, Vec::new());
+        for index in self.live.aliased().await? {
+            if index.name == names.alias {
+                let clone = names.kept(&names::timestamp(Utc::now()));
+                keep::clone(&self.live.client, &index, &clone).await?;
+                actions.extend(self.users_aliases(&index));
+                actions.push(json!({ "remove_index": { "index": index.name } }));
             } else {
-                let ours = aliases.keys().filter(|alias| self.is_ours(alias));
-                actions.extend(ours.map(|alias| remove(&index, alias)));
+                let ours = index.aliases.keys().filter(|alias| self.is_ours(alias));
+                actions.extend(ours.map(|alias| remove(&index.name, alias)));
             }
         }
         Ok(actions)
     }
 
     fn is_ours(&self, alias: &str) -> bool {
-        alias == self.live.names.alias || self.live.names.shape_in(alias).is_some()
+        let names = &self.live.names;
+        alias == names.alias || alias == names.previous() || names.shape_in(alias).is_some()
+    }
+
+    fn is_live(&self, index: &Index) -> bool {
+        let names = &self.live.names;
+        index.aliases.keys().any(|alias| *alias == names.alias || names.is_write(alias))
     }
 
     /// Aliases that someone put on the old index move to the new one, filters included.
-    async fn users_aliases(&self, old: &str) -> Result<Vec<Value>> {
-        let mut aliases = self.behind(old).await?.remove(old).context("the old index is gone")?;
-        aliases.retain(|alias, _| !self.is_ours(alias));
-        let add = |(alias, mut options): (String, Value)| {
+    fn users_aliases(&self, old: &Index) -> Vec<Value> {
+        let add = |(alias, options): (&String, &Value)| {
+            let mut options = options.clone();
             (options["index"], options["alias"]) = (json!(self.index), json!(alias));
             json!({ "add": options })
         };
-        Ok(aliases.into_iter().map(add).collect())
+        old.aliases.iter().filter(|(alias, _)| !self.is_ours(alias)).map(add).collect()
     }
 
-    /// The index behind `alias` if it is ours. Someone else's is refused, unless it is to be taken over.
-    async fn own(&self, alias: &str) -> Result<Option<Index>> {
-        match index::find(&self.live.client, alias, &self.stamp).await {
-            Err(error) if error.is::<Refusal>() && self.foreign == Foreign::TakeOver => Ok(None),
-            found => found,
+    /// The one of `found`, if it is ours. Someone else's is refused, unless it is to be taken over.
+    fn own(&self, found: Vec<Index>, alias: &str) -> Result<Option<Index>> {
+        match found.iter().try_for_each(|index| self.stamp.check(index).map(drop)) {
+            Err(_) if self.foreign == Foreign::TakeOver => Ok(None),
+            checked => checked.and_then(|()| index::only(found, alias)),
         }
     }
 
-    /// Each index that answers to `name`, with its aliases.
-    async fn behind(&self, name: &str) -> Result<BTreeMap<String, BTreeMap<String, Value>>> {
-        #[derive(serde::Deserialize)]
-        struct Described {
-            aliases: BTreeMap<String, Value>,
-        }
-        let reply = self.live.client.get(name).await?;
-        let found: BTreeMap<String, Described> =
-            if reply.status == 404 { BTreeMap::new() } else { reply.json()? };
-        Ok(found.into_iter().map(|(index, described)| (index, described.aliases)).collect())
+    async fn own_behind(&self, alias: &str) -> Result<Option<Index>> {
+        self.own(index::all(&self.live.client, alias).await?, alias)
     }
 
-    async fn delete_behind(&self, alias: &str) -> Result<()> {
-        for index in self.behind(alias).await?.keys() {
-            self.live.client.send(Method::Delete, index, None).await?.succeeded()?;
+    /// Frees `alias`. Deletes the indices behind it that a Rowrelay made and that nobody reads, and
+    /// returns those that someone else made.
+    async fn discard(&self, alias: &str) -> Result<Vec<String>> {
+        let (client, mut kept) = (&self.live.client, Vec::new());
+        for index in index::all(client, alias).await? {
+            if index.name == alias {
+                refuse!("Rowrelay needs the name `{alias}`, which an index has. Remove that index");
+            }
+            let made_here = index.stamp().is_some()
+                && self.live.names.is_index(&index.name)
+                && !index.is_restored_copy();
+            if made_here && !self.is_live(&index) {
+                index::delete(client, &index.name).await?;
+            } else {
+                aliases::change(client, &[remove(&index.name, alias)]).await?;
+                kept.extend((!made_here).then_some(index.name));
+            }
         }
-        Ok(())
-    }
-
-    async fn drop_next_alias(&self, index: &str) -> Result<()> {
-        aliases::change(&self.live.client, &[remove(index, &self.live.names.next())]).await
+        Ok(kept)
     }
 }

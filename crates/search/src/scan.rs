@@ -1,21 +1,29 @@
-//! Reads a whole index. Scrolling is the one way that every supported server shares.
+//! Reads a whole index, by ranges of the sequence number that a shard gives to each write.
+//!
+//! The server keeps no cursor for us, so there is none to expire, leak or run out of, and a request
+//! that is repeated skips nothing. A document that is written again moves to a higher number and
+//! may be passed over, so the scan goes from the newest down, and meets the busy documents first.
 
-use anyhow::{Result, ensure};
-use elasticsearch::http::Method;
-use futures::StreamExt;
+use anyhow::{Context, Result, ensure};
 use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
+use rowrelay_runtime::refuse;
 use rowrelay_sink::Held;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::index::{self, Index};
 use crate::{Client, document};
 
-const KEEP: &str = "5m";
+/// The server's default for `index.max_result_window`.
+const LARGEST_PAGE: usize = 10_000;
 
 #[derive(Deserialize)]
 struct Page {
-    _scroll_id: String,
+    timed_out: bool,
+    #[serde(default)]
+    terminated_early: bool,
     _shards: Shards,
     hits: Hits,
 }
@@ -28,15 +36,36 @@ struct Shards {
 
 #[derive(Deserialize)]
 struct Hits {
+    total: Total,
     hits: Vec<Hit>,
+}
+
+#[derive(Deserialize)]
+struct Total {
+    value: usize,
 }
 
 #[derive(Deserialize)]
 struct Hit {
     _id: String,
     _version: Version,
+    _routing: Option<String>,
     #[serde(default)]
     _source: Row,
+    /// Its sequence number.
+    sort: [u64; 1],
+}
+
+struct Scan<'a> {
+    client: &'a Client,
+    alias: &'a str,
+    index: Index,
+    size: usize,
+    /// The highest number that is still to be read, or `None` at the end.
+    through: Option<u64>,
+    /// How many numbers the next request covers. It bounds the server's work, which would otherwise
+    /// grow with all that is left.
+    width: u64,
 }
 
 pub fn pages<'a>(
@@ -44,36 +73,86 @@ pub fn pages<'a>(
     alias: &'a str,
     size: usize,
 ) -> BoxStream<'a, Result<Vec<(Key, Held)>>> {
-    let next = move |scroll: Option<String>| async move {
-        let reply = match scroll {
-            Some(scroll) => {
-                client
-                    .post("_search/scroll", &json!({ "scroll": KEEP, "scroll_id": scroll }))
-                    .await?
-            }
-            None => {
-                client.send(Method::Post, &format!("{alias}/_refresh"), None).await?.succeeded()?;
-                let everything = json!({ "size": size, "sort": ["_doc"], "version": true });
-                client.post(&format!("{alias}/_search?scroll={KEEP}"), &everything).await?
-            }
-        };
-        let page: Page = reply.json()?;
-        ensure!(
-            page._shards.successful == page._shards.total,
-            "part of `{alias}` is not available"
-        );
-        if page.hits.hits.is_empty() {
-            let scroll = json!({ "scroll_id": page._scroll_id }).to_string();
-            client.send(Method::Delete, "_search/scroll", Some(scroll.into())).await?;
-            return Ok(None);
-        }
-        let held = |hit: Hit| {
-            (
-                document::key(hit._id, &hit._source),
-                Held { version: hit._version, content: Some(hit._source) },
-            )
-        };
-        Ok(Some((page.hits.hits.into_iter().map(held).collect(), Some(page._scroll_id))))
+    let begin = async move {
+        let index = behind(client, alias).await?;
+        index::refresh(client, &index.name).await?;
+        let all = i64::MAX.unsigned_abs();
+        let scan = Scan { client, alias, index, size, through: Some(all), width: all };
+        anyhow::Ok(stream::try_unfold(scan, async |mut scan| {
+            Ok(scan.next().await?.map(|page| (page, scan)))
+        }))
     };
-    stream::try_unfold(None, next).boxed()
+    stream::once(begin).try_flatten().boxed()
+}
+
+async fn behind(client: &Client, alias: &str) -> Result<Index> {
+    index::only(index::all(client, alias).await?, alias)?.context("the index is gone")
+}
+
+impl Scan<'_> {
+    async fn next(&mut self) -> Result<Option<Vec<(Key, Held)>>> {
+        let largest = self.index.number("max_result_window").unwrap_or(LARGEST_PAGE);
+        let mut size = self.size.min(largest);
+        while let Some(through) = self.through {
+            let mut from = through.saturating_sub(self.width);
+            let Hits { total, mut hits } = self.search(from, through, size).await?;
+            if let [first, .., last] | [first @ last] = &hits[..]
+                && total.value > hits.len()
+            {
+                // Shards count on their own, so the page may end among several of one number.
+                let ([highest], [cut]) = (first.sort, last.sort);
+                if highest == cut {
+                    ensure!(size < largest, "`index.max_result_window` is too small for a scan");
+                    size = largest.min(size * 2);
+                    continue;
+                }
+                hits.retain(|hit| hit.sort > [cut]);
+                (from, self.width) = (cut + 1, (highest - cut).saturating_mul(2));
+            } else {
+                self.width = self.width.saturating_mul(2);
+            }
+            self.through = from.checked_sub(1);
+            if !hits.is_empty() {
+                return hits.into_iter().map(|hit| self.held(hit)).collect::<Result<_>>().map(Some);
+            }
+        }
+        let now = behind(self.client, self.alias).await?;
+        ensure!(now.generation() == self.index.generation(), "the index was replaced meanwhile");
+        Ok(None)
+    }
+
+    /// The highest `size` documents of a range. Fails unless the answer accounts for all of them.
+    async fn search(&self, from: u64, through: u64, size: usize) -> Result<Hits> {
+        let name = &self.index.name;
+        let search = json!({
+            "query": { "range": { "_seq_no": { "gte": from, "lte": through } } },
+            "sort": [{ "_seq_no": "desc" }], "size": size, "version": true, "track_total_hits": true,
+        });
+        // OpenSearch can filter and rewrite the hits of an index.
+        let unaltered =
+            self.index.setting("search.default_pipeline").map(|_| "?search_pipeline=_none");
+        let path = format!("{name}/_search{}", unaltered.unwrap_or_default());
+        let page: Page = self.client.post(&path, &search).await?.json()?;
+        ensure!(page._shards.successful == page._shards.total, "part of `{name}` is not available");
+        ensure!(!page.timed_out, "a search of `{name}` timed out, so it could not be read whole");
+        ensure!(
+            !page.terminated_early && page.hits.hits.len() == page.hits.total.value.min(size),
+            "a search of `{name}` left documents out, so it could not be read whole"
+        );
+        Ok(page.hits)
+    }
+
+    /// Refuses a document that its key does not lead to, which could be neither judged nor deleted.
+    fn held(&self, hit: Hit) -> Result<(Key, Held)> {
+        let key = document::key(hit._id.clone(), &hit._source);
+        let is_routed = hit._routing.is_some() && self.index.number("number_of_shards") != Some(1);
+        if is_routed || document::id(&key) != hit._id {
+            refuse!(
+                "another writer has put a document in index `{}` with a routing or an id that \
+                 Rowrelay cannot address. Stop that writer, and run `rowrelay reindex`",
+                self.index.name
+            );
+        }
+        Ok((key, Held { version: hit._version, content: Some(hit._source) }))
+    }
 }

@@ -1,18 +1,23 @@
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
-use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
 use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::index::{self, Index, Stamp};
+use crate::index;
 use crate::ledger::{self, Entry, Ledger};
 use crate::names::Names;
-use crate::{Client, Settings, aliases, document, fetch, mapping, scan};
+use crate::source::Uncompared;
+use crate::stamp::Stamp;
+use crate::{Client, Settings, conditions, document, fetch, mapping, scan};
 
+/// How many pages of the ledger one step of housekeeping takes on, if they have expired.
+const EXPIRED_PAGES_AT_ONCE: usize = 10;
+
+/// One table's index, with its aliases and its ledger.
 pub struct SearchStore {
     name: SinkName,
     owner: String,
@@ -21,6 +26,7 @@ pub struct SearchStore {
     pub(crate) names: Names,
     pub(crate) write_alias: String,
     pub(crate) ledger: Ledger,
+    pub(crate) uncompared: Uncompared,
     /// How far `tidy` has come through the ledger.
     reapplied: Mutex<Option<Entry>>,
 }
@@ -34,6 +40,7 @@ impl SearchStore {
             owner: owner.to_owned(),
             write_alias: names.write(&settings.shape()),
             ledger: Ledger::new(client.clone(), names.ledger()),
+            uncompared: Uncompared::default(),
             reapplied: Mutex::default(),
             names,
             client,
@@ -52,24 +59,14 @@ impl SearchStore {
     }
 
     pub(crate) fn definition(&self, origin: &Origin) -> Result<Value> {
+        conditions::check_config(&self.settings.settings)?;
         Ok(
             json!({ "settings": self.settings.settings, "mappings": mapping::derive(&self.settings, &origin.schema)? }),
         )
     }
 
-    fn is_successor(&self) -> bool {
+    pub(crate) fn is_successor(&self) -> bool {
         self.name.predecessor().is_some()
-    }
-
-    fn check_not_retired(&self, index: &Index) -> Result<()> {
-        if index.aliases.contains(&self.names.retired(&self.settings.shape())) {
-            refuse!(
-                "index `{}` was rebuilt for other `fields`, `mapping` or `settings`. \
-                 Restart with the new config, or run `rowrelay reindex` with this one",
-                self.names.alias
-            );
-        }
-        Ok(())
     }
 }
 
@@ -81,44 +78,30 @@ impl Store for SearchStore {
 
     async fn check(&self, origin: &Origin) -> Result<()> {
         self.definition(origin)?;
-        let index = index::find(&self.client, &self.names.alias, &self.stamp(origin)).await?;
-        index.map_or(Ok(()), |index| self.check_not_retired(&index))
+        self.inspect(&self.stamp(origin)).await.map(drop)
+    }
+
+    async fn try_out(&self, origin: &Origin, sample: &[Row]) -> Result<Vec<String>> {
+        self.trial(origin, sample).await
+    }
+
+    async fn adopt(&self, origin: &Origin) -> Result<()> {
+        let (client, stamp) = (&self.client, self.stamp(origin));
+        let mut indices = Vec::from_iter(index::only(self.aliased().await?, &self.names.alias)?);
+        for alias in [self.names.ledger(), self.names.next()] {
+            indices.extend(index::only(index::all(client, &alias).await?, &alias)?);
+        }
+        // If any of them cannot be adopted, none is changed.
+        let stamps: Vec<_> =
+            indices.iter().map(|index| stamp.adopting(index)).collect::<Result<_>>()?;
+        for (mut index, stamp) in indices.into_iter().zip(stamps) {
+            index.restamp(client, &stamp).await?;
+        }
+        Ok(())
     }
 
     async fn open(&self, origin: &Origin) -> Result<Generation> {
-        let (stamp, definition) = (self.stamp(origin), self.definition(origin)?);
-        let index = match self.is_successor() {
-            true => index::find(&self.client, &self.write_alias, &stamp)
-                .await?
-                .context("the new index is gone")?,
-            false => {
-                index::ensure(
-                    &self.client,
-                    &self.names.alias,
-                    &self.names.index(1),
-                    &stamp,
-                    definition.clone(),
-                )
-                .await?
-            }
-        };
-        self.check_not_retired(&index)?;
-        self.ledger.open(&stamp).await?;
-        if !index.aliases.contains(&self.write_alias) {
-            aliases::change(&self.client, &[aliases::add(&index.name, &self.write_alias)]).await?;
-        }
-        let added = mapping::unmapped(&definition["mappings"], &index.properties);
-        if !added.is_empty() {
-            let reply = self
-                .client
-                .put(&format!("{}/_mapping", index.name), &json!({ "properties": added }))
-                .await?;
-            // A field that needs new settings too must wait for the reindex that is due.
-            if reply.status != 400 || index.shape == self.settings.shape() {
-                reply.succeeded()?;
-            }
-        }
-        Ok(Generation(index.uuid))
+        self.ensure(origin).await
     }
 
     async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
@@ -148,6 +131,15 @@ impl Store for SearchStore {
         Ok(document.0.into_iter().map(|(field, value)| (field, value.into_owned())).collect())
     }
 
+    async fn uncompared(&self, schema: &Schema) -> Result<Vec<String>> {
+        self.uncompared_fields(schema).await
+    }
+
+    async fn check_readable(&self, origin: &Origin) -> Result<()> {
+        let index = self.find(&self.stamp(origin)).await?;
+        index.map_or(Ok(()), |index| self.check_readers(&index))
+    }
+
     fn scan<'a>(
         &'a self,
         _schema: &'a Schema,
@@ -165,25 +157,28 @@ impl Store for SearchStore {
     }
 
     async fn outdated(&self, origin: &Origin) -> Result<Option<String>> {
-        let Some(index) = index::find(&self.client, &self.names.alias, &self.stamp(origin)).await?
-        else {
-            return Ok(None);
-        };
-        if index.shape != self.settings.shape() {
+        let wanted = self.stamp(origin);
+        let Some(index) = self.find(&wanted).await? else { return Ok(None) };
+        let stamp = wanted.check(&index)?;
+        if stamp.shape != wanted.shape {
             return Ok(Some("`fields`, `mapping` or `settings` changed".to_owned()));
         }
-        let retyped = mapping::retyped(&self.definition(origin)?["mappings"], &index.properties);
+        let retyped = mapping::retyped(&self.definition(origin)?["mappings"], &index.properties());
         Ok(retyped.map(|field| format!("the type of `{field}` changed")))
     }
 
     async fn reveal(&self) -> Result<()> {
-        let refresh = format!("{}/_refresh", self.write_alias);
-        self.client.send(elasticsearch::http::Method::Post, &refresh, None).await?.succeeded()
+        index::refresh(&self.client, &self.write_alias).await
     }
 
     async fn tidy(&self) -> Result<()> {
         let mut reapplied = self.reapplied.lock().await;
-        *reapplied = self.reapply_ledger(reapplied.as_ref()).await?;
+        for _ in 0..EXPIRED_PAGES_AT_ONCE {
+            *reapplied = self.reapply_ledger(reapplied.as_ref()).await?;
+            if !reapplied.as_ref().is_some_and(Entry::has_expired) {
+                break;
+            }
+        }
         Ok(())
     }
 }

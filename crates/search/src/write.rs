@@ -1,12 +1,13 @@
 //! Writes a batch so that newest wins, and deleted stays deleted.
 
 use anyhow::Result;
-use rowrelay_change::Change;
+use rowrelay_change::{Change, Version};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::Schema;
 use rowrelay_sink::Outcome;
 
-use crate::bulk::{Bulk, Written};
+use crate::bulk::Bulk;
+use crate::item::Written;
 use crate::ledger::{self, Entry, Versioned};
 use crate::{SearchStore, document, fetch};
 
@@ -50,29 +51,39 @@ impl SearchStore {
         failpoint("search.after_write");
 
         let mut doubtful = Vec::new();
-        for (at, written) in sent.into_iter().zip(written) {
+        for (&at, written) in sent.iter().zip(written) {
             // A conflict may be with our own earlier attempt, whose look-up never happened.
             if changes[at].after().is_some()
-                && matches!(written, Written::Created | Written::Conflict)
+                && matches!(written, Written::Created | Written::Conflict(_))
             {
                 doubtful.push(at);
             }
             outcomes[at] = match written {
                 Written::Created | Written::Done => Outcome::Applied,
-                Written::Conflict => Outcome::Duplicate,
+                Written::Conflict(held) => Outcome::Conflict(held.unwrap_or(changes[at].version)),
                 Written::Refused(reason) => Outcome::Refused(reason),
             };
         }
-        if !doubtful.is_empty() {
-            let doubtful = versioned(&doubtful);
-            let deleted_since = self.ledger.later_deletes(&doubtful).await?;
-            let revived = doubtful
-                .iter()
-                .zip(deleted_since)
-                .filter_map(|(&(id, _), deleted)| Some((id, deleted?)));
-            self.delete(revived.collect()).await?;
+        if !sent.is_empty() {
+            let floor = self.delete_revived(&versioned(&doubtful)).await?;
+            // A request can be held up for any time. If a pass has begun meanwhile, it may have
+            // compared these rows before the request landed.
+            for at in sent.into_iter().filter(|&at| changes[at].version < floor) {
+                outcomes[at] = Outcome::Unsure;
+            }
         }
         Ok(outcomes)
+    }
+
+    /// Deletes again the documents that these upserts brought back. Returns the floor as of now.
+    async fn delete_revived(&self, upserts: &[Versioned<'_>]) -> Result<Version> {
+        let (floor, deleted_since) = self.ledger.floor_and_later_deletes(upserts).await?;
+        let revived = upserts
+            .iter()
+            .zip(deleted_since)
+            .filter_map(|(&(id, _), deleted)| Some((id, deleted?)));
+        self.delete(revived.collect()).await?;
+        Ok(floor)
     }
 
     /// Applies a page of the ledger again, for a writer that brought a document back and died
@@ -86,10 +97,7 @@ impl SearchStore {
             .zip(held)
             .filter(|(entry, held)| held.is_some_and(|held| held < entry.version));
         self.delete(revived.map(|(entry, _)| (entry.id.as_str(), entry.version)).collect()).await?;
-        // Pages are oldest first, so the ledger is cleaned at least as fast as it is read.
-        if entries.first().is_some_and(Entry::has_expired) {
-            self.ledger.expire().await?;
-        }
+        self.ledger.expire(&entries).await?;
         Ok(if entries.len() < ledger::PAGE { None } else { entries.pop() })
     }
 

@@ -3,6 +3,7 @@
 //! It asks the store itself, so it does not matter which process applies the changes. Equal content
 //! is not enough: a write that undoes a change still on its way looks as if it had arrived.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,9 +12,9 @@ use rowrelay_change::{Key, Version};
 use rowrelay_mysql::versions;
 use tokio::sync::Mutex;
 
-use crate::Mirror;
 use crate::compare::keys_of;
 use crate::delivery::Pause;
+use crate::{Difference, Mirror};
 
 /// How to tell that no earlier change to a write's rows is still to come.
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ pub enum Earlier {
     Unknown,
 }
 
+/// Watches one store for the writes of this process.
 pub struct Arrivals {
     mirror: Mirror,
     broker: Broker,
@@ -52,16 +54,28 @@ impl Arrivals {
         }
         let (schema, counter) =
             tokio::try_join!(mirror.table.schema(), versions::next(mirror.database()))?;
+        let mut first_seen = HashMap::new();
         loop {
             let mut differences = mirror.compare(&schema, keys).await?;
-            // A row that never stops changing may never be caught equal.
-            differences.retain(|difference| difference.version < counter);
+            // A row that never stops changing may never be caught equal, so a later change will do.
+            // A high version that stands still is no such change, and may be another writer's.
+            differences.retain(|Difference { key, version, .. }| {
+                *first_seen.entry(key.clone()).or_insert(*version) == *version || *version < counter
+            });
             if differences.is_empty() {
                 return mirror.store.reveal().await;
             }
             keys = keys_of(&differences);
             pause.take().await;
         }
+    }
+
+    /// For a reader that has met rows which cannot be Rowrelay's. Those that differ from MySQL are
+    /// left for upkeep, which writes them again within seconds.
+    pub async fn heal(&self, keys: Vec<Key>) -> Result<()> {
+        let mirror = &self.mirror;
+        let differences = mirror.compare(&mirror.table.schema().await?, keys).await?;
+        mirror.put_off(versions::next(mirror.database()).await?, keys_of(&differences)).await
     }
 
     /// Each round opens connections to the broker, so the writers that wait together share one.

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
@@ -35,6 +35,9 @@ pub struct Difference {
     /// The store's, when it was read.
     #[serde(skip)]
     pub(crate) version: Version,
+    /// A hash of what the store should have had, which tells whether the row has changed since.
+    #[serde(skip)]
+    pub(crate) expected: u64,
 }
 
 /// The keys that a scan of the store has dealt with, so that the walk over the table can skip them.
@@ -61,6 +64,11 @@ impl Seen {
 
     pub fn is_empty(&self) -> bool {
         self.hashes.is_empty()
+    }
+
+    /// Whether some keys had to be left out.
+    pub fn is_full(&self) -> bool {
+        self.hashes.len() == MOST_SEEN
     }
 
     pub fn remove_from(&mut self, keys: &mut Vec<Key>) {
@@ -103,6 +111,24 @@ impl Mirror {
         schema: &Schema,
         held: Vec<(Key, Held)>,
     ) -> Result<Vec<Difference>> {
+        let mut differences = self.differences(schema, held).await?;
+        if differences.iter().any(|difference| !difference.fields.is_empty()) {
+            let uncompared = self.store.uncompared(schema).await?;
+            differences.retain_mut(|Difference { fields, .. }| {
+                let had_none = fields.is_empty();
+                fields.retain(|field| !uncompared.contains(field));
+                had_none || !fields.is_empty()
+            });
+        }
+        Ok(differences)
+    }
+
+    /// How this content differs from MySQL's rows, in any field.
+    pub(crate) async fn differences(
+        &self,
+        schema: &Schema,
+        held: Vec<(Key, Held)>,
+    ) -> Result<Vec<Difference>> {
         let mut held: HashMap<_, _> = held.into_iter().collect();
         let mut reading = Reading::of_keys(self.database(), schema, held.keys().cloned().collect());
         let mut differences = Vec::new();
@@ -116,6 +142,7 @@ impl Mirror {
                 }
             }
         }
+        ensure!(held.is_empty(), "MySQL did not answer for {} keys", held.len());
         Ok(differences)
     }
 
@@ -133,19 +160,21 @@ impl Mirror {
             };
             self.store.expected(schema, &key, presented)
         });
-        let (fault, fields) = match (expected, &held.content) {
+        let (fault, fields) = match (&expected, &held.content) {
             (None, None) => return None,
             (None, Some(_)) => (Fault::Extra, Vec::new()),
             (Some(_), None) => (Fault::Missing, Vec::new()),
-            (Some(Ok(expected)), Some(content)) if expected == *content => return None,
+            (Some(Ok(expected)), Some(content)) if expected == content => return None,
             (Some(_), Some(content)) if self.store.is_remnant(content) => {
                 (Fault::Missing, Vec::new())
             }
-            (Some(Ok(expected)), Some(content)) => (Fault::Stale, differing(&expected, content)),
+            (Some(Ok(expected)), Some(content)) => (Fault::Stale, differing(expected, content)),
             // The row cannot be written at all, so what the store has is an older one.
             (Some(Err(_)), Some(_)) => (Fault::Stale, Vec::new()),
         };
-        Some(Difference { key, fault, fields, version: held.version })
+        let expected = Vec::from_iter(expected.iter().flatten().flat_map(Row::iter));
+        let expected = BuildHasherDefault::<DefaultHasher>::new().hash_one(expected);
+        Some(Difference { key, fault, fields, version: held.version, expected })
     }
 }
 

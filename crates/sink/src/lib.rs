@@ -8,6 +8,7 @@
 mod arrival;
 mod backfill;
 mod compare;
+mod conflict;
 mod consumer;
 mod dead_letters;
 mod delivery;

@@ -42,17 +42,33 @@ impl Mirror {
         keys: Vec<Key>,
         patience: Patience,
     ) -> Result<Version> {
-        let mut refresh =
-            Refresh::begin(&self.table, schema, Selection::Keys(keys), patience).await?;
-        let version = refresh.version();
-        while let Some(changes) = refresh.next().await? {
-            self.put_off(version, self.apply(schema, &changes).await?.1).await?;
+        let (version, unsure) = self.refresh_once(schema, keys, patience).await?;
+        // What stood in the way of these has been passed by now, so a new version is likely to do.
+        if !unsure.is_empty() {
+            let (version, unsure) = self.refresh_once(schema, unsure, patience).await?;
+            self.put_off(version, unsure).await?;
         }
-        self.put_off(version, refresh.put_off()).await?;
         Ok(version)
     }
 
-    /// Parks what the store refuses. Also returns the keys that it was unsure of.
+    /// Also returns the keys that the store was unsure of.
+    async fn refresh_once(
+        &self,
+        schema: &Schema,
+        keys: Vec<Key>,
+        patience: Patience,
+    ) -> Result<(Version, Vec<Key>)> {
+        let mut refresh =
+            Refresh::begin(&self.table, schema, Selection::Keys(keys), patience).await?;
+        let (version, mut unsure) = (refresh.version(), Vec::new());
+        while let Some(changes) = refresh.next().await? {
+            unsure.extend(self.apply(schema, &changes).await?.1);
+        }
+        self.put_off(version, refresh.put_off()).await?;
+        Ok((version, unsure))
+    }
+
+    /// Parks what the store refuses. Also returns the keys whose rows must be read again.
     pub(crate) async fn apply(
         &self,
         schema: &Schema,
@@ -63,12 +79,13 @@ impl Mirror {
             return Ok((received, Vec::new()));
         }
         self.remember_spellings(schema, changes).await?;
-        let (mut unsure, mut refused) = (Vec::new(), Vec::new());
-        let outcomes = self.store.apply(schema, &all_presented(schema, changes)).await?;
-        for (change, outcome) in changes.iter().zip(outcomes) {
+        let (mut unsure, mut refused, mut conflicts) = (Vec::new(), Vec::new(), Vec::new());
+        let presented = all_presented(schema, changes);
+        for (change, outcome) in presented.iter().zip(self.store.apply(schema, &presented).await?) {
             match outcome {
                 Outcome::Applied => {}
                 Outcome::Duplicate => received.duplicates += 1,
+                Outcome::Conflict(held) => conflicts.push((change, held)),
                 Outcome::Unsure => unsure.push(change.key.clone()),
                 Outcome::Refused(reason) => {
                     received.parked.push(change.key.clone());
@@ -81,6 +98,10 @@ impl Mirror {
                 }
             }
         }
+        received.duplicates += conflicts.len();
+        let lost = self.resolve(schema, conflicts).await?;
+        received.duplicates -= lost.len();
+        unsure.extend(lost);
         self.forget_spellings(schema, changes).await?;
         parked::park(self.database(), self.name().as_str(), &refused).await?;
         Ok((received, unsure))

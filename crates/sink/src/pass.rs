@@ -7,14 +7,12 @@ use anyhow::Result;
 use futures::channel::mpsc::{Sender, channel};
 use futures::{FutureExt, SinkExt, StreamExt, TryStreamExt};
 use rowrelay_change::{Change, Key};
-use rowrelay_mysql::sinks::{self, SinkState};
-use rowrelay_mysql::{Patience, Refresh, versions};
+use rowrelay_mysql::{Patience, Refresh, sinks, versions};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Selection};
 use tokio::time::Instant;
 
 use crate::compare::{Scanned, Seen, keys_of};
-use crate::standing::SETTLE;
 use crate::{Fault, Mirror, Note, Pace, Sink};
 
 /// Three chunks, each with its position, are written to the store while a fourth is read.
@@ -36,9 +34,11 @@ impl Mirror {
         }
         tracing::info!(%sink, reason = state.reason, resumed = state.position.is_some(), "loading the table");
         pace.restart_at(state.rows_done);
+        // A row that seems equal may differ in a field that cannot be compared.
+        let rewrite = state.rewrite || !self.store.uncompared(schema).await?.is_empty();
         // A position is saved only after the scan has ended.
         let seen = if state.position.is_none() {
-            self.mend_held(schema, &state, pace).await?
+            self.mend_held(schema, rewrite, pace).await?
         } else {
             Seen::default()
         };
@@ -52,7 +52,7 @@ impl Mirror {
             recorded
         )?;
         sinks::finish_pass(database, sink, state.serving, pace.rows_done()).await?;
-        if state.served > 0 && !state.rewrite {
+        if state.served > 0 && !rewrite {
             sinks::note_repaired(database, sink, pace.rows_written()).await?;
         }
         tracing::info!(%sink, rows = pace.rows_done(), copied = pace.rows_written(), "loaded the table");
@@ -60,12 +60,12 @@ impl Mirror {
     }
 
     /// Returns the keys that need no copy.
-    async fn mend_held(&self, schema: &Schema, state: &SinkState, pace: &Pace) -> Result<Seen> {
-        self.distrust_queued(state).await?;
+    async fn mend_held(&self, schema: &Schema, rewrite: bool, pace: &Pace) -> Result<Seen> {
+        self.distrust_queued().await?;
         let (mut seen, mut started) = (Seen::default(), Instant::now());
         let mut scan = self.scan(schema, self.page_rows(schema, pace).await?);
         while let Some(Scanned { keys, mut differences }) = scan.try_next().await? {
-            if state.rewrite {
+            if rewrite {
                 differences.retain(|difference| difference.fault == Fault::Extra);
             } else {
                 seen.add(&keys);
@@ -79,13 +79,9 @@ impl Mirror {
     }
 
     /// Call before comparing a store that is owed a pass. A queued change may be followed by one
-    /// that was lost, and must not land after the comparison.
-    pub(crate) async fn distrust_queued(&self, state: &SinkState) -> Result<()> {
-        self.store.raise(Note::Floor, versions::draw(self.database()).await?).await?;
-        if state.served > 0 {
-            tokio::time::sleep(SETTLE).await;
-        }
-        Ok(())
+    /// that was lost, so if it lands after the comparison its row must be read again.
+    pub(crate) async fn distrust_queued(&self) -> Result<()> {
+        self.store.raise(Note::Floor, versions::draw(self.database()).await?).await
     }
 
     /// One statement at a time, so that the table is read on one connection.

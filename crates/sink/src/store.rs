@@ -51,6 +51,8 @@ pub enum Outcome {
     Applied,
     /// The store already holds this version or a higher one.
     Duplicate,
+    /// The same, in a store where the version that it holds may be another writer's.
+    Conflict(Version),
     /// Older than the deletes that the store remembers, so the row must be read again.
     Unsure,
     /// It will never be accepted. The reason may quote row values.
@@ -112,12 +114,23 @@ pub trait Store: Send + Sync {
     /// The content that `read` should give for this row.
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
 
+    /// The fields of that content which `read` does not give back, and so cannot be compared.
+    async fn uncompared(&self, _schema: &Schema) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Fails if readers do not find all that `read` and `scan` do.
+    async fn check_readable(&self, _origin: &Origin) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether this content is only the bookkeeping of a row that readers no longer find.
     fn is_remnant(&self, _content: &Row) -> bool {
         false
     }
 
-    /// Everything it has, in no order, in pages of about `rows`. A key may come twice.
+    /// Everything it has, in no order, in pages of about `rows`. A key may come twice, and one
+    /// that is written meanwhile may not come. Any other that cannot be read is an error.
     fn scan<'a>(
         &'a self,
         schema: &'a Schema,

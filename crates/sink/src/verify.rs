@@ -52,6 +52,8 @@ pub struct Verification {
     /// Why some rows could not be judged, and how many.
     pub behind: Option<String>,
     pub unjudged: u64,
+    /// The fields that the store does not give back.
+    pub uncompared: Vec<String>,
     /// After a repair: the rows that are still wrong.
     pub unrepaired: Option<u64>,
 }
@@ -87,10 +89,12 @@ impl Verifier<'_> {
         let Standing { schema, generation, state } = mirror.standing().await?;
         let repairing = self.remedy == Remedy::Repair;
         if repairing && state.pass_is_due() {
-            mirror.distrust_queued(&state).await?;
+            mirror.distrust_queued().await?;
         }
         let mut found = Verification { unrepaired: repairing.then_some(0), ..Default::default() };
         self.compare_rows(&schema, &mut found).await?;
+        mirror.store.check_readable(&mirror.origin().await?).await?;
+        found.uncompared = mirror.store.uncompared(&schema).await?;
         found.wrong_counts = mirror.store.wrong_counts(&generation).await?;
         if repairing {
             if !found.wrong_counts.is_empty() {
@@ -98,8 +102,10 @@ impl Verifier<'_> {
                 sinks::note_repaired(database, sink, found.wrong_counts.len()).await?;
                 mirror.store.doubt().await?;
             }
-            // Every row was compared and mended, which is all that a pass would have done.
-            sinks::note_checked(database, sink, state.requested).await?;
+            // Every row was compared and mended, which is all that a pass would have done, unless
+            // it has fields to write that cannot be compared.
+            let served = if found.uncompared.is_empty() { state.requested } else { state.served };
+            sinks::note_checked(database, sink, served).await?;
             mirror.vouch_if_whole(&generation).await?;
         }
         Ok(found)
@@ -139,8 +145,8 @@ impl Verifier<'_> {
             seen.remove_from(&mut keys);
             let rows = keys.len();
             let mut differences = mirror.compare(schema, keys).await?;
-            // The scan has already dealt with whatever the store has, even past what `seen` holds.
-            differences.retain(|difference| difference.fault == Fault::Missing);
+            // Past what `seen` holds, the scan has already counted whatever the store has.
+            differences.retain(|difference| difference.fault == Fault::Missing || !seen.is_full());
             suspects.extend(differences);
             if suspects.len() >= page_rows || through.is_none() {
                 self.judge(schema, std::mem::take(&mut suspects), found).await?;

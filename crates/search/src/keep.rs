@@ -1,0 +1,46 @@
+//! Keeps a clone of an index that a take-over must delete. It may hold values that MySQL lacks.
+
+use anyhow::{Context, Result, ensure};
+use elasticsearch::http::Method;
+use serde_json::{Value, json};
+
+use crate::Client;
+use crate::index::{self, Index};
+
+const WRITE_BLOCK: &str = "index.blocks.write";
+
+/// Leaves `source` blocked for writes, so that it gains nothing that the clone lacks.
+pub async fn clone(client: &Client, source: &Index, name: &str) -> Result<()> {
+    let cloned = block_and_clone(client, source, name).await;
+    if cloned.is_err() && !source.is_on("blocks.write") {
+        source.change_settings(client, &json!({ WRITE_BLOCK: null })).await?;
+    }
+    cloned.with_context(|| {
+        format!("could not clone `{}` as `{name}`, so nothing was swapped", source.name)
+    })
+}
+
+async fn block_and_clone(client: &Client, source: &Index, name: &str) -> Result<()> {
+    // Unlike the setting, this call waits for the writes in flight.
+    client.send(Method::Put, &format!("{}/_block/write", source.name), None).await?.succeeded()?;
+    let mut settings = json!({ WRITE_BLOCK: null });
+    // A lifecycle policy might delete the clone.
+    if source.setting("lifecycle.name").is_some() {
+        settings["index.lifecycle.name"] = Value::Null;
+    }
+    let path = format!("{}/_clone/{name}?timeout=25s", source.name);
+    client.post(&path, &json!({ "settings": settings })).await?.succeeded()?;
+    // Each shard is copied from the source's, which must outlive that.
+    let (wanted, cloned) = (count(client, &source.name).await?, count(client, name).await?);
+    ensure!(cloned == wanted, "the clone has {cloned} of {wanted} documents");
+    tracing::info!(index = source.name, clone = name, "kept a clone");
+    Ok(())
+}
+
+async fn count(client: &Client, name: &str) -> Result<u64> {
+    index::refresh(client, name).await?;
+    let counted: Value = client.get(&format!("{name}/_count")).await?.json()?;
+    let shards = &counted["_shards"];
+    let count = counted["count"].as_u64().filter(|_| shards["successful"] == shards["total"]);
+    count.with_context(|| format!("part of `{name}` is not available"))
+}

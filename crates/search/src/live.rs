@@ -1,0 +1,118 @@
+//! The index that readers search and that changes are written to.
+
+use anyhow::{Context, Result};
+use rowrelay_runtime::refuse;
+use rowrelay_sink::{Generation, Origin};
+use serde_json::Value;
+
+use crate::index::{self, Index};
+use crate::stamp::Stamp;
+use crate::{SearchStore, aliases, create, mapping};
+
+impl SearchStore {
+    /// Every index that has the readers' alias or a write alias. Either may have been removed.
+    pub(crate) async fn aliased(&self) -> Result<Vec<Index>> {
+        let (names, writers) = (&self.names, self.names.write("*"));
+        let mut found = index::all(&self.client, &format!("{},{writers}", names.alias)).await?;
+        if found.is_empty() {
+            found = index::all(&self.client, &writers).await?;
+        }
+        // The pattern also matches the names of other tables' indices.
+        found.retain(|index| {
+            !index.name.starts_with(&names.write(""))
+                || index.aliases.keys().any(|alias| names.is_write(alias) || *alias == names.alias)
+        });
+        Ok(found)
+    }
+
+    /// The index that this store writes, if there is one. Refuses one that it must not write.
+    pub(crate) async fn find(&self, stamp: &Stamp) -> Result<Option<Index>> {
+        let found = match self.is_successor() {
+            true => index::all(&self.client, &self.write_alias).await?,
+            false => self.aliased().await?,
+        };
+        found.iter().try_for_each(|index| stamp.check(index).map(drop))?;
+        let Some(index) = index::only(found, &self.names.alias)? else { return Ok(None) };
+        if index.has_alias(&self.names.retired(&stamp.shape)) {
+            refuse!(
+                "index `{}` was rebuilt for other `fields`, `mapping` or `settings`. \
+                 Restart with the new config, or run `rowrelay reindex` with this one",
+                self.names.alias
+            );
+        }
+        if let Some(defect) = index.defect() {
+            refuse!(
+                "in index `{}`, {defect}. Take that out of `search.mapping` and `search.settings` \
+                 if it is there, and run `rowrelay reindex {}`",
+                index.name,
+                stamp.table
+            );
+        }
+        Ok(Some(index))
+    }
+
+    /// Refuses an alias through which readers find only some of the documents.
+    pub(crate) fn check_readers(&self, index: &Index) -> Result<()> {
+        let (name, alias) = (&index.name, &self.names.alias);
+        let options = index.aliases.get(alias).unwrap_or(&Value::Null);
+        if let Some(option) =
+            ["filter", "search_routing"].into_iter().find(|option| !options[option].is_null())
+        {
+            refuse!(
+                "the alias `{alias}` has a `{option}`, which hides rows from its readers. Put that \
+                 on an alias of your own, and remove it from this one: PUT /{name}/_alias/{alias}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Creates whatever is missing, and puts back whatever was changed.
+    pub(crate) async fn ensure(&self, origin: &Origin) -> Result<Generation> {
+        let (client, stamp, definition) =
+            (&self.client, self.stamp(origin), self.definition(origin)?);
+        let mut index = match self.find(&stamp).await? {
+            Some(index) => index,
+            None if self.is_successor() => None.context("the new index is gone")?,
+            None => {
+                // Processes that race here choose the same name, so only one of them makes it.
+                let name = self.names.index(1);
+                let index = create::index(client, &name, &stamp, &definition).await?;
+                tracing::info!(index = name, "created the index");
+                index
+            }
+        };
+        index.reset(client, &self.settings.settings).await?;
+        let ledger = self.ledger.open(&stamp, &self.settings.settings).await?;
+        self.add_aliases(&index).await?;
+        self.add_fields(&index, &stamp, &definition).await?;
+        Ok(Generation(index.generation() + &ledger.history()))
+    }
+
+    async fn add_aliases(&self, index: &Index) -> Result<()> {
+        let readers = (!self.is_successor()).then_some(&self.names.alias);
+        let missing = readers.into_iter().chain([&self.write_alias]);
+        let missing = missing.filter(|alias| !index.has_alias(alias));
+        let actions: Vec<_> = missing.map(|alias| aliases::add(&index.name, alias)).collect();
+        aliases::change(&self.client, &actions).await
+    }
+
+    async fn add_fields(&self, index: &Index, stamp: &Stamp, definition: &Value) -> Result<()> {
+        let added = mapping::unmapped(&definition["mappings"], &index.properties());
+        if added.is_empty() {
+            return Ok(());
+        }
+        let names = Vec::from_iter(added.keys().map(String::as_str)).join("`, `");
+        let reply = create::fields(&self.client, index, &self.settings.settings, added).await?;
+        match reply.status {
+            // A field that needs new settings too must wait for the reindex that is due.
+            400 if stamp.check(index)?.shape != stamp.shape => Ok(()),
+            400 => refuse!(
+                "the search server will not add `{names}` to index `{}`: {}. Check \
+                 `search.mapping` and `search.settings`, or leave the column out",
+                index.name,
+                reply.cause().to_text()
+            ),
+            _ => reply.succeeded(),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The stamp that tells our indices from everyone else's.
+
+use anyhow::Result;
+use rowrelay_runtime::{refuse, refuse_all};
+use rowrelay_sink::Origin;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::index::Index;
+
+const FORMAT: u32 = 1;
+const DOCUMENTS: u32 = 1;
+
+/// Stored in the mapping, under `_meta.rowrelay`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Stamp {
+    format: u32,
+    /// The config's `name`.
+    owner: String,
+    pub installation: Uuid,
+    pub table: String,
+    /// Of the config that the index was made for.
+    pub shape: String,
+    /// The version of the rules by which rows became documents when the index was made.
+    #[serde(default)]
+    pub documents: u32,
+    /// Rises whenever what was written may have been altered or lost, to call for a pass.
+    #[serde(default)]
+    pub epoch: u32,
+}
+
+impl Stamp {
+    pub fn new(owner: &str, origin: &Origin, shape: String) -> Stamp {
+        Stamp {
+            format: FORMAT,
+            owner: owner.to_owned(),
+            installation: origin.installation,
+            table: origin.schema.table.table.clone(),
+            shape,
+            documents: DOCUMENTS,
+            epoch: 0,
+        }
+    }
+
+    /// Returns the stamp of `index`, or refuses an index that the holder of this one may not write.
+    pub fn check(&self, index: &Index) -> Result<Stamp> {
+        let theirs = self.check_table(index)?;
+        if theirs.owner != self.owner {
+            refuse_all!(
+                "index `{}` holds table `{}` for the Rowrelay named `{}`; choose another `index`",
+                index.name,
+                theirs.table,
+                theirs.owner
+            );
+        }
+        if theirs.installation != self.installation {
+            refuse_all!(
+                "index `{}` was filled from another MySQL database, and following this one would \
+                 wipe it. Check DATABASE_URL; if the move is meant, run `rowrelay take-over`, or \
+                 `rowrelay reindex {} --take-over`",
+                index.name,
+                self.table
+            );
+        }
+        Ok(theirs)
+    }
+
+    /// The stamp that `index` has once it belongs to this one's installation.
+    pub fn adopting(&self, index: &Index) -> Result<Stamp> {
+        let theirs = self.check_table(index)?;
+        Stamp { installation: theirs.installation, ..self.clone() }.check(index)?;
+        Ok(Stamp { installation: self.installation, ..theirs })
+    }
+
+    fn check_table(&self, index: &Index) -> Result<Stamp> {
+        let name = &index.name;
+        let Some(theirs) = index.stamp() else {
+            refuse!(
+                "index `{name}` was not made by Rowrelay, which will not write to it. Choose \
+                 another `index`, or replace it with `rowrelay reindex {} --take-over`",
+                self.table
+            );
+        };
+        if theirs.format != FORMAT {
+            refuse!(
+                "index `{name}` has format {}, which this release does not know; upgrade Rowrelay",
+                theirs.format
+            );
+        }
+        if theirs.table != self.table {
+            refuse!(
+                "index `{name}` holds table `{}` for the Rowrelay named `{}`; choose another `index`",
+                theirs.table,
+                theirs.owner
+            );
+        }
+        Ok(theirs)
+    }
+}
