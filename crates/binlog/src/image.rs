@@ -97,12 +97,15 @@ impl<'a> Image<'a> {
             .filter(|(index, (field, _))| wanted(*index, &field.name));
         let mut row = Row::with_capacity(self.0.len());
         for (_, (field, cell)) in cells {
-            let value = match cell {
+            match cell {
                 Cell::Unknown => return None,
-                Cell::Null => Value::Null,
-                Cell::Bytes(raw) => field.stored.decode(raw)?,
-            };
-            row.push(&field.name, value);
+                Cell::Null => row.push(&field.name, Value::Null),
+                Cell::Bytes(raw) => {
+                    let value = field.stored.decode(raw)?;
+                    let detail = field.stored.detail(raw, &value);
+                    row.push_detailed(&field.name, value, detail);
+                }
+            }
         }
         Some(row)
     }

@@ -4,6 +4,7 @@ use mysql_common::binlog::decimal::Decimal;
 use mysql_common::binlog::jsonb::{self, ObjectKey};
 use mysql_common::constants::ColumnType;
 use mysql_common::io::ParseBuf;
+use rowrelay_schema::canal;
 use serde_json::Value;
 
 pub fn decode(bytes: &[u8]) -> Option<Value> {
@@ -11,6 +12,54 @@ pub fn decode(bytes: &[u8]) -> Option<Value> {
         return Some(Value::Null);
     }
     convert(ParseBuf(bytes).parse(()).ok()?)
+}
+
+/// The document as Canal writes it, if it holds a DECIMAL. `decode` makes a double of one, and so
+/// loses its scale.
+pub fn exact_text(bytes: &[u8]) -> Option<String> {
+    // Every DECIMAL starts with this byte, which text never has.
+    if !bytes.contains(&(ColumnType::MYSQL_TYPE_NEWDECIMAL as u8)) {
+        return None;
+    }
+    let mut has_decimal = false;
+    text(ParseBuf(bytes).parse(()).ok()?, &mut has_decimal).filter(|_| has_decimal)
+}
+
+fn text(value: jsonb::Value, has_decimal: &mut bool) -> Option<String> {
+    let mut inner = |value: jsonb::Value| text(value, has_decimal);
+    let mut member = |member: std::io::Result<(ObjectKey, jsonb::Value)>| {
+        let (name, value) = member.ok()?;
+        Some((name.value().into_owned(), inner(value)?))
+    };
+    Some(match value {
+        jsonb::Value::SmallObject(members) => {
+            canal::json_object(members.iter().map(&mut member).collect::<Option<_>>()?)
+        }
+        jsonb::Value::LargeObject(members) => {
+            canal::json_object(members.iter().map(&mut member).collect::<Option<_>>()?)
+        }
+        jsonb::Value::SmallArray(items) => {
+            canal::json_array(items.iter().map(|item| inner(item.ok()?)).collect::<Option<_>>()?)
+        }
+        jsonb::Value::LargeArray(items) => {
+            canal::json_array(items.iter().map(|item| inner(item.ok()?)).collect::<Option<_>>()?)
+        }
+        jsonb::Value::Opaque(opaque)
+            if opaque.value_type() == ColumnType::MYSQL_TYPE_NEWDECIMAL =>
+        {
+            *has_decimal = true;
+            decimal(opaque.data_raw())?
+        }
+        scalar => canal::json(&convert(scalar)?),
+    })
+}
+
+fn decimal(packed: &[u8]) -> Option<String> {
+    // The library panics on a scale above the precision.
+    if packed.get(1) > packed.first() {
+        return None;
+    }
+    Some(Decimal::read_packed(packed, false).ok()?.to_string())
 }
 
 fn convert(value: jsonb::Value) -> Option<Value> {
@@ -29,12 +78,7 @@ fn convert(value: jsonb::Value) -> Option<Value> {
         jsonb::Value::SmallObject(members) => members.iter().map(member).collect(),
         jsonb::Value::LargeObject(members) => members.iter().map(member).collect(),
         jsonb::Value::Opaque(ref opaque) => match opaque.value_type() {
-            // The library panics on a scale above the precision.
-            MYSQL_TYPE_NEWDECIMAL if opaque.data_raw().get(1) > opaque.data_raw().first() => None,
-            MYSQL_TYPE_NEWDECIMAL => serde_json::from_str(
-                &Decimal::read_packed(opaque.data_raw(), false).ok()?.to_string(),
-            )
-            .ok(),
+            MYSQL_TYPE_NEWDECIMAL => serde_json::from_str(&decimal(opaque.data_raw())?).ok(),
             MYSQL_TYPE_DATE | MYSQL_TYPE_TIME | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => {
                 Some(value.parse().ok()?.into())
             }

@@ -66,7 +66,10 @@ impl Layout {
             // A key needs to know only which of its columns are bytes.
             let kind =
                 if field.stored.is_bytes() { Kind::Binary { width: None } } else { Kind::Json };
-            anyhow::Ok(Column { name: field.name.clone(), declared: String::new(), kind })
+            anyhow::Ok(Column {
+                kind,
+                ..Column::new(field.name.clone(), String::new(), None, None)
+            })
         };
         let key = meta.iter_primary_key().map(column).collect::<Result<_>>()?;
         Ok(Layout { fields, schema: Schema { table, columns: Vec::new(), key, zone: None } })

@@ -12,6 +12,7 @@ pub struct Logged {
     pub op: Op,
     pub row: Option<Row>,
     pub old: Option<Row>,
+    pub moved: Option<Key>,
 }
 
 /// `None` unless the images spell out the whole row.
@@ -20,7 +21,7 @@ pub fn changes(images: &Images, layout: &Layout, table: &Table) -> Option<Vec<Lo
     let shown = |name: &str| !table.columns.excludes(name) && !name.starts_with("!hidden!");
     let whole = |image: &Image| image.row(layout, |_, name| shown(name));
     let change = |op, image: &Image| {
-        Some(Logged { key: image.key(layout)?, op, row: whole(image), old: None })
+        Some(Logged { key: image.key(layout)?, op, row: whole(image), old: None, moved: None })
     };
     let upsert = |op, image| change(op, image).filter(|change| change.row.is_some());
     match (&images.before, &images.after) {
@@ -28,15 +29,16 @@ pub fn changes(images: &Images, layout: &Layout, table: &Table) -> Option<Vec<Lo
         (Some(before), None) => Some(vec![change(Op::Delete, before)?]),
         (Some(before), Some(after)) => {
             let update = upsert(Op::Update, after)?;
-            if before.key(layout)? != update.key {
-                return Some(vec![
-                    change(Op::Delete, before)?,
-                    Logged { op: Op::Insert, ..update },
-                ]);
-            }
             let old =
                 before.row(layout, |index, name| shown(name) && before.0[index] != after.0[index]);
-            Some(vec![Logged { old, ..update }])
+            let former = before.key(layout)?;
+            if former == update.key {
+                return Some(vec![Logged { old, ..update }]);
+            }
+            Some(vec![
+                Logged { moved: Some(update.key.clone()), ..change(Op::Delete, before)? },
+                Logged { op: Op::Insert, old, moved: Some(former), ..update },
+            ])
         }
         (None, None) => None,
     }

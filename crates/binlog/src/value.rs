@@ -1,6 +1,8 @@
 //! How the binlog stores each type. Values become the text that a SELECT would send, and go through
 //! the same codec. The client library's own decoder is wrong for several types.
 
+mod temporal;
+
 use mysql_common::binlog::decimal::{Decimal, decimal_bin_size};
 use mysql_common::constants::ColumnType;
 use rowrelay_schema::Kind;
@@ -160,31 +162,11 @@ impl Stored {
                 Kind::Decimal { scale },
                 Decimal::read_bin(raw, precision, scale, false).ok()?.to_string(),
             ),
-            Stored::Date => {
-                let date = little_endian(raw);
-                through(
-                    Kind::Date,
-                    format!("{:04}-{:02}-{:02}", date >> 9, date >> 5 & 15, date & 31),
-                )
-            }
-            Stored::Time { digits } => {
-                // One signed number, biased so that it sorts as bytes.
-                let time = i128::from(big_endian(raw)) - (1 << (8 * raw.len() - 1));
-                let (clock, fraction) =
-                    split_fraction(time.unsigned_abs().try_into().ok()?, digits);
-                let sign = if time < 0 { "-" } else { "" };
-                through(Kind::Time { digits }, format!("{sign}{}{fraction}", hours(clock, 10)))
-            }
-            Stored::DateTime { digits } => {
-                let (moment, fraction) = split_fraction(big_endian(raw), digits);
-                let months = moment >> 22 & 0x1FFFF;
-                let date =
-                    format!("{:04}-{:02}-{:02}", months / 13, months % 13, moment >> 17 & 31);
-                through(Kind::DateTime { digits }, format!("{date} {}{fraction}", hours(moment, 5)))
-            }
-            Stored::Timestamp { digits } => {
-                let (seconds, fraction) = split_fraction(big_endian(raw), digits);
-                through(Kind::Timestamp { digits }, format!("{seconds}{fraction}"))
+            Stored::Date
+            | Stored::Time { .. }
+            | Stored::DateTime { .. }
+            | Stored::Timestamp { .. } => {
+                temporal::text(self, raw).and_then(|(kind, text)| through(kind, text))
             }
             // Zero stands for a value that was not in the list.
             Stored::Enum { ref labels, .. } => {
@@ -213,31 +195,35 @@ impl Stored {
             Stored::Geometry { .. } => Kind::Geometry.decode(raw),
         }
     }
+
+    /// What `decode` left out when it made `value` of `raw`. See `Row::detail`.
+    pub fn detail(&self, raw: &[u8], value: &Value) -> Option<String> {
+        // A table's description has no ordinal for an empty label, and `?` for any emoji.
+        let is_unclear = |label: &Option<String>| {
+            label
+                .as_ref()
+                .is_some_and(|label| label.is_empty() || label.chars().any(|c| c.len_utf8() == 4))
+        };
+        match self {
+            Stored::Float | Stored::Double => {
+                (*value == 0.0 && raw.last() == Some(&0x80)).then(|| "-0.0".to_owned())
+            }
+            Stored::Enum { labels, .. } | Stored::Set { labels, .. } => {
+                let is_plain =
+                    value.as_str().is_some_and(|label| label.is_ascii() && !label.is_empty());
+                (!is_plain && labels.iter().any(is_unclear)).then(|| little_endian(raw).to_string())
+            }
+            Stored::Json { .. } => Kind::Json.detail(raw, value).or_else(|| json::exact_text(raw)),
+            Stored::Geometry { .. } => Kind::Geometry.detail(raw, value),
+            _ if value.is_null() => temporal::text(self, raw)
+                .and_then(|(kind, text)| kind.detail(text.as_bytes(), value)),
+            _ => None,
+        }
+    }
 }
 
 fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
-}
-
-fn big_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
-}
-
-/// Each low byte holds two decimal digits of the fraction of a second.
-fn split_fraction(packed: u64, digits: usize) -> (u64, String) {
-    let bytes = digits.div_ceil(2);
-    let mut fraction = format!(".{:0width$}", packed & ((1 << (8 * bytes)) - 1), width = 2 * bytes);
-    fraction.truncate(if digits == 0 { 0 } else { digits + 1 });
-    (packed >> (8 * bytes), fraction)
-}
-
-fn hours(packed: u64, hour_bits: u32) -> String {
-    format!(
-        "{:02}:{:02}:{:02}",
-        packed >> 12 & ((1 << hour_bits) - 1),
-        packed >> 6 & 63,
-        packed & 63
-    )
 }
 
 #[cfg(test)]

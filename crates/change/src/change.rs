@@ -68,6 +68,9 @@ pub struct Change<R = Row> {
     pub old: Option<R>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<Traceparent>,
+    /// The other key, in the delete and the insert that stand for a change of the primary key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved: Option<Key>,
 }
 
 impl Change {
@@ -83,6 +86,7 @@ impl Change {
             row,
             old: None,
             traceparent: None,
+            moved: None,
         }
     }
 

@@ -23,7 +23,8 @@ pub enum MessageError {
 }
 
 impl Message {
-    const FORMAT: u32 = 1;
+    /// Format 2 added the details of rows, and `moved`.
+    const FORMAT: u32 = 2;
     /// A message is closed once it passes this size.
     const TARGET_BYTES: usize = 64 << 10;
     /// A larger change travels without its row. This bounds the memory of prefetched messages.
@@ -66,7 +67,7 @@ impl Message {
         let text = str::from_utf8(body).map_err(|_| MessageError::NotText)?;
         let message: Message = serde_json::from_str(text).map_err(MessageError::Malformed)?;
         match message.format {
-            Message::FORMAT => Ok(message),
+            1..=Message::FORMAT => Ok(message),
             other => Err(MessageError::Format(other)),
         }
     }

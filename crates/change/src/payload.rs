@@ -2,7 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{RawRow, Row};
 
-const FORMAT: u32 = 1;
+/// Format 2 added the details of rows.
+const FORMAT: u32 = 2;
 
 /// The outbox's `payload` column.
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,12 +21,12 @@ impl Payload {
 }
 
 impl Payload<RawRow> {
-    /// `None` for anything but this release's format.
+    /// `None` for anything but a format that this release reads.
     pub fn decode(bytes: &[u8]) -> Option<Payload<RawRow>> {
         let payload: Payload<RawRow> = serde_json::from_slice(bytes).ok()?;
         let objects =
             payload.old.iter().chain([&payload.row]).all(|row| row.get().starts_with('{'));
-        (payload.format == FORMAT && objects).then_some(payload)
+        ((1..=FORMAT).contains(&payload.format) && objects).then_some(payload)
     }
 
     /// Parses the rows, lets `edit` change them, and gives up if it says no.

@@ -24,6 +24,7 @@ mod table;
 mod transaction;
 pub mod versions;
 mod waiting;
+pub mod zone;
 
 pub use columns::{Columns, Rule, same_column};
 pub use database::Database;

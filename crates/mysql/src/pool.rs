@@ -21,10 +21,24 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 const PING_AFTER: Duration = Duration::from_secs(1);
 const DISCARD_AFTER: Duration = Duration::from_secs(7);
 
-/// READ COMMITTED takes no gap locks. `wait_timeout` makes MySQL end the session of a frozen
-/// process, which frees its row locks and leases. The SQL mode lets zero dates be read and compared.
-const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SET SESSION autocommit = 1, wait_timeout = 9, innodb_lock_wait_timeout = 5, sql_mode = 'STRICT_ALL_TABLES'";
+/// Every setting that Rowrelay's statements depend on, whatever the server's defaults and
+/// `init_connect` say. None of them needs a grant.
+///
+/// - READ COMMITTED takes no gap locks.
+/// - `wait_timeout` makes MySQL end the session of a frozen process, which frees its locks and leases.
+/// - The SQL mode lets every date that a table can hold be read and compared.
+/// - Where MySQL sorts by a key itself, it must look at all of the key, and have room to.
+///
+/// `time_zone`, `div_precision_increment`, `lc_time_names` and `default_week_format` are left as
+/// they are on purpose. They decide what a virtual column holds, and nothing else here.
+const SESSION: &str = "SET NAMES utf8mb4;
+    SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE;
+    SET SESSION autocommit = 1, completion_type = 'NO_CHAIN', timestamp = DEFAULT,
+        wait_timeout = 9, innodb_lock_wait_timeout = 5, net_read_timeout = 30, net_write_timeout = 60,
+        sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES', sql_auto_is_null = 0, unique_checks = 1,
+        sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615,
+        sql_big_selects = 1, sql_safe_updates = 0, sql_buffer_result = 0,
+        max_sort_length = 16384, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 1048576) AS UNSIGNED)";
 
 pub(crate) struct Pool {
     pub options: MySqlConnectOptions,
@@ -41,6 +55,8 @@ pub(crate) struct Borrowed {
 
 impl Pool {
     pub fn new(options: MySqlConnectOptions) -> Pool {
+        // sqlx would put the session in UTC, and add to an SQL mode that is about to be replaced.
+        let options = options.timezone(None).pipes_as_concat(false).no_engine_substitution(false);
         Pool { options, places: Arc::new(Semaphore::new(SIZE)), idle: Mutex::default() }
     }
 

@@ -4,13 +4,17 @@
 //! written and while its lock is held. [`Outbox`] enforces that order, and reads the row back
 //! itself, so that defaults, triggers and generated columns are in the change too.
 
+mod read;
+
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use rowrelay_change::{Key, Op, Row, TableName};
 use rowrelay_change::{Payload, Traceparent};
-use rowrelay_schema::{Schema, SchemaError, Selection, sql};
-use sqlx::{AssertSqlSafe, Executor, MySqlConnection};
+use rowrelay_schema::{Schema, SchemaError, sql};
+use sqlx::{AssertSqlSafe, MySqlConnection};
+
+use crate::read::{Stored, read_locked};
 
 /// A column added within this time may miss a change; Rowrelay then copies the whole table anyway.
 const DESCRIPTION_LIFETIME: Duration = Duration::from_secs(1);
@@ -42,8 +46,8 @@ type Described = (Arc<Schema>, Instant);
 #[must_use = "call `record` after writing the row"]
 pub struct Locked<'a> {
     outbox: &'a Outbox,
-    key: Key,
-    before: Row,
+    before: Stored,
+    shown: Row,
 }
 
 impl Outbox {
@@ -72,9 +76,9 @@ impl Outbox {
         transaction: &mut MySqlConnection,
         key: &Key,
     ) -> Result<Row, Error> {
-        let (key, row) =
+        let stored =
             self.read(transaction, key).await?.ok_or_else(|| Error::NoRow(self.table.clone()))?;
-        self.append(transaction, &key, Op::Insert, Payload::new(row, None)).await
+        self.append(transaction, Op::Insert, stored, None).await
     }
 
     /// Call before an UPDATE or DELETE that leaves the key as it is. `None` if there is no such row.
@@ -83,9 +87,9 @@ impl Outbox {
         transaction: &mut MySqlConnection,
         key: &Key,
     ) -> Result<Option<Locked<'_>>, Error> {
-        Ok(self.read(transaction, key).await?.map(|(key, before)| Locked {
+        Ok(self.read(transaction, key).await?.map(|before| Locked {
             outbox: self,
-            key,
+            shown: without_details(before.row.clone()),
             before,
         }))
     }
@@ -94,7 +98,7 @@ impl Outbox {
         &self,
         connection: &mut MySqlConnection,
         key: &Key,
-    ) -> Result<Option<(Key, Row)>, Error> {
+    ) -> Result<Option<Stored>, Error> {
         let known = self.described.lock().unwrap_or_else(PoisonError::into_inner).clone();
         if let Some((schema, _)) = known.filter(|(_, at)| at.elapsed() < DESCRIPTION_LIFETIME) {
             match read_locked(connection, &schema, key).await {
@@ -111,66 +115,58 @@ impl Outbox {
     async fn append(
         &self,
         connection: &mut MySqlConnection,
-        key: &Key,
         op: Op,
-        payload: Payload,
+        Stored { key, row, is_exact }: Stored,
+        old: Option<Row>,
     ) -> Result<Row, Error> {
-        let text = serde_json::to_string(&payload).ok().filter(|text| text.len() <= PAYLOAD_BYTES);
+        let payload = Payload::new(row, old);
+        let json = serde_json::to_vec(&payload).ok();
+        let json = json.filter(|json| is_exact && json.len() <= PAYLOAD_BYTES);
         let insert = format!(
             "INSERT INTO {} (table_name, row_key, op, payload, traceparent) VALUES (?, ?, ?, ?, ?)",
             self.outbox_table
         );
-        let insert =
-            sqlx::query(AssertSqlSafe(insert)).bind(self.table.to_string()).bind(key.as_str());
-        insert
+        // Text would be taken to be in the session's character set. Bytes are stored as they are.
+        sqlx::query(AssertSqlSafe(insert))
+            .bind(self.table.to_string().into_bytes())
+            .bind(key.as_str().as_bytes())
             .bind(op.as_str())
-            .bind(text)
+            .bind(json)
             .bind(self.traceparent.as_ref().map(Traceparent::as_str))
             .execute(connection)
             .await?;
-        Ok(payload.row)
+        Ok(without_details(payload.row))
     }
 }
 
 impl Locked<'_> {
     /// The row before the write.
     pub fn row(&self) -> &Row {
-        &self.before
+        &self.shown
     }
 
     /// Call after the write, in the same transaction. Returns the row as stored, or `None` if deleted.
     pub async fn record(self, transaction: &mut MySqlConnection) -> Result<Option<Row>, Error> {
-        let Locked { outbox, key, mut before } = self;
-        let Some((stored_key, after)) = outbox.read(transaction, &key).await? else {
-            outbox.append(transaction, &key, Op::Delete, Payload::new(before, None)).await?;
+        let Locked { outbox, before, .. } = self;
+        let Some(after) = outbox.read(transaction, &before.key).await? else {
+            outbox.append(transaction, Op::Delete, before, None).await?;
             return Ok(None);
         };
-        if stored_key != key {
+        if after.key != before.key {
             // The key was respelled under a collation that ignores case: to a sink, another row.
-            outbox.append(transaction, &key, Op::Delete, Payload::new(before, None)).await?;
-            return outbox
-                .append(transaction, &stored_key, Op::Insert, Payload::new(after, None))
-                .await
-                .map(Some);
+            outbox.append(transaction, Op::Delete, before, None).await?;
+            return outbox.append(transaction, Op::Insert, after, None).await.map(Some);
         }
-        before.retain(|column, old| after.get(column) != Some(old));
-        outbox
-            .append(transaction, &key, Op::Update, Payload::new(after, Some(before)))
-            .await
-            .map(Some)
+        let mut old = before.row;
+        old.retain_different(&after.row);
+        outbox.append(transaction, Op::Update, after, Some(old)).await.map(Some)
     }
 }
 
-/// A locking read sees the latest row even under REPEATABLE READ.
-async fn read_locked(
-    connection: &mut MySqlConnection,
-    schema: &Schema,
-    key: &Key,
-) -> Result<Option<(Key, Row)>, Error> {
-    let select = schema.select(&Selection::Keys(vec![key.clone()])).map_err(SchemaError::from)?;
-    let results = connection.fetch_all(AssertSqlSafe(select + " FOR UPDATE")).await?;
-    let row = results.first().map(|result| schema.decode(result)).transpose()?;
-    Ok(row.map(|row| (schema.key_of(&row), row)))
+/// The details are for Rowrelay, and would show when the application serializes the row.
+fn without_details(mut row: Row) -> Row {
+    row.clear_details();
+    row
 }
 
 impl Error {

@@ -86,6 +86,7 @@ impl Forwarder<'_> {
                 row: Some(row),
                 old,
                 traceparent: entry.traceparent,
+                moved: None,
             });
         }
         self.feed.publish(route, &changes).await?;

@@ -56,6 +56,32 @@ impl Kind {
             Kind::Inet6 => text()?.parse::<Ipv6Addr>().ok()?.to_string().into(),
         })
     }
+
+    /// What [`Kind::decode`] left out when it made `value` of `bytes`. See `Row::detail`.
+    pub fn detail(&self, bytes: &[u8], value: &Value) -> Option<String> {
+        match (self, value) {
+            (Kind::Date | Kind::DateTime { .. }, Value::Null) => {
+                Some(String::from_utf8_lossy(bytes).into())
+            }
+            (Kind::Timestamp { .. }, Value::Null) => self.zero_date(),
+            (Kind::Json, Value::Null) => Some("null".to_owned()),
+            (Kind::Geometry, _) => {
+                let srid = u32::from_le_bytes(*bytes.first_chunk()?);
+                (srid != 0).then(|| srid.to_string())
+            }
+            _ => None,
+        }
+    }
+
+    /// How MySQL shows the zero of this type, if it is one of the dates.
+    pub(crate) fn zero_date(&self) -> Option<String> {
+        let length = match *self {
+            Kind::Date => 10,
+            Kind::DateTime { digits } | Kind::Timestamp { digits } => 19 + digits.min(1) + digits,
+            _ => return None,
+        };
+        "0000-00-00 00:00:00.000000".get(..length).map(String::from)
+    }
 }
 
 pub(crate) fn integer(text: &str) -> Option<Value> {

@@ -1,11 +1,15 @@
 use crate::sql;
 
+/// One column of a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
     /// As written in the table's definition: `varchar(50)`, `int unsigned`.
     pub declared: String,
     pub kind: Kind,
+    pub nullable: bool,
+    /// A generated column that is not stored, so the session that reads it computes it.
+    pub is_virtual: bool,
 }
 
 /// MySQL's types, grouped by how their values are read.
@@ -58,14 +62,13 @@ impl Column {
         charset: Option<String>,
         collation: Option<String>,
     ) -> Column {
-        let base = declared.split(['(', ' ']).next().unwrap_or_default();
         let inside = declared
             .split_once('(')
             .and_then(|(_, rest)| rest.rsplit_once(')'))
             .map_or("", |(list, _)| list);
         let last_number = inside.rsplit(',').next().and_then(|number| number.parse().ok());
         let digits = last_number.unwrap_or(0);
-        let kind = match base {
+        let kind = match base_type(&declared) {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" => Kind::Integer,
             "bit" => Kind::Bit,
             "float" => Kind::Float,
@@ -89,7 +92,12 @@ impl Column {
                 None => Kind::Binary { width: None },
             },
         };
-        Column { name, declared, kind }
+        Column { name, declared, kind, nullable: true, is_virtual: false }
+    }
+
+    /// `varchar` for `varchar(50)`, and `int` for `int unsigned`.
+    pub fn base_type(&self) -> &str {
+        base_type(&self.declared)
     }
 
     /// The expression whose text [`Kind::decode`] reads.
@@ -103,6 +111,10 @@ impl Column {
             _ => name,
         }
     }
+}
+
+fn base_type(declared: &str) -> &str {
+    declared.split(['(', ' ']).next().unwrap_or_default()
 }
 
 /// Reads the list in `enum('a','it''s')`.

@@ -1,19 +1,32 @@
 //! Asks the server for a table's columns and key.
 
 use rowrelay_change::TableName;
-use sqlx::{AssertSqlSafe, Executor, MySqlConnection, Row};
+use sqlx::{MySqlConnection, Row};
 
-use crate::{Column, Schema, SchemaError, sql};
+use crate::session::{self, Setting, UTF8};
+use crate::{Column, Kind, Schema, SchemaError, sql};
+
+/// Without the last, MySQL hides a primary key that it generated.
+const SETTINGS: [Setting; 3] = [
+    UTF8[0],
+    UTF8[1],
+    Setting {
+        name: "show_gipk_in_create_table_and_information_schema",
+        value: "ON",
+        since: Some(80030),
+    },
+];
 
 impl Schema {
-    /// The outer error is the connection's, and the inner one the table's.
+    /// The outer error is the connection's, and the inner one the table's. The session may be an
+    /// application's: its settings make no difference, and stay as they are.
     pub async fn describe(
         connection: &mut MySqlConnection,
         table: &TableName,
     ) -> sqlx::Result<Result<Schema, SchemaError>> {
         let (mut columns, mut key) = (Vec::<Column>::new(), Vec::new());
         let (mut may_hide_json, mut row_end) = (false, None);
-        for row in connection.fetch_all(AssertSqlSafe(description(table))).await? {
+        for row in session::fetch_under(connection, &SETTINGS, &description(table)).await? {
             let text = |index: usize| row.try_get_unchecked::<Option<String>, _>(index);
             let name = text(2)?.unwrap_or_default();
             match text(3)? {
@@ -22,7 +35,11 @@ impl Schema {
                     if row.try_get_unchecked(7)? {
                         row_end = Some(name.clone());
                     }
-                    columns.push(Column::new(name, declared, text(4)?, text(5)?));
+                    columns.push(Column {
+                        nullable: row.try_get_unchecked(8)?,
+                        is_virtual: row.try_get_unchecked(9)?,
+                        ..Column::new(name, declared, text(4)?, text(5)?)
+                    });
                 }
                 // MariaDB adds it to the key of a versioned table, to make room for past rows.
                 None if row_end.as_ref() == Some(&name) => {}
@@ -40,19 +57,21 @@ impl Schema {
     }
 }
 
-/// The columns, then the key's columns.
+/// The columns, then the key's columns. The limit takes the place of `sql_select_limit`.
 fn description(table: &TableName) -> String {
     let schema = table.schema.as_deref().map_or("DATABASE()".into(), sql::text);
     let this_table =
         format!("TABLE_SCHEMA = {schema} AND TABLE_NAME = {}", sql::text(&table.table));
+    let select = session::select_under(&[Setting::new("sql_big_selects", "1")]);
     format!(
-        "SELECT 0, ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME,
-             VERSION() LIKE '%MariaDB%', GENERATION_EXPRESSION <=> 'ROW END'
+        "{select} 0, ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME,
+             VERSION() LIKE '%MariaDB%', GENERATION_EXPRESSION <=> 'ROW END',
+             IS_NULLABLE = 'YES', EXTRA LIKE '%VIRTUAL%' IS TRUE
          FROM information_schema.COLUMNS WHERE {this_table}
          UNION ALL
-         SELECT 1, SEQ_IN_INDEX, COLUMN_NAME, NULL, NULL, NULL, NULL, NULL
+         SELECT 1, SEQ_IN_INDEX, COLUMN_NAME, NULL, NULL, NULL, NULL, NULL, NULL, NULL
          FROM information_schema.STATISTICS WHERE {this_table} AND INDEX_NAME = 'PRIMARY'
-         ORDER BY 1, 2"
+         ORDER BY 1, 2 LIMIT 10000"
     )
 }
 
@@ -67,13 +86,13 @@ async fn reveal_json(
         "SET STATEMENT sql_mode = '', sql_quote_show_create = 1 FOR SHOW CREATE TABLE {}",
         sql::table(table)
     );
-    let shown = connection.fetch_all(AssertSqlSafe(show)).await?.pop();
+    let shown = session::fetch_under(connection, &UTF8, &show).await?.pop();
     let shown = shown.ok_or(sqlx::Error::RowNotFound)?;
     // A binary column's default may be any bytes.
     let definition = String::from_utf8_lossy(shown.try_get_unchecked(1)?);
     for column in columns.iter_mut().filter(|column| is_longtext(&column.declared)) {
         if definition.contains(&format!("CHECK (json_valid({}))", sql::identifier(&column.name))) {
-            *column = Column::new(column.name.clone(), "json".into(), None, None);
+            (column.declared, column.kind) = ("json".into(), Kind::Json);
         }
     }
     Ok(())

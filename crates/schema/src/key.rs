@@ -1,15 +1,18 @@
 //! Primary keys: from rows, from what people type, and into SQL.
 
+mod part;
+
 use base64::prelude::*;
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Timelike};
-use rowrelay_change::{Key, Row};
+use rowrelay_change::{Key, RawRow, Row};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::{Column, Kind, Schema, codec, sql};
+use self::part::{Part, is_zero};
+use crate::{Column, Kind, Schema};
 
+/// Text that no row of a table could have for its key.
 #[derive(Debug, thiserror::Error)]
 #[error("the key does not fit the primary key: expected {0}")]
 pub struct MalformedKey(String);
@@ -19,6 +22,11 @@ impl Schema {
         let part = |column: &Column| match (&column.kind, row.get(&column.name)) {
             (Kind::Binary { .. }, Some(Value::String(encoded))) => {
                 hex::encode(BASE64_STANDARD.decode(encoded).unwrap_or_default()).into()
+            }
+            // A date with a zero month or day is null in the row, but tells rows apart.
+            (_, Some(Value::Null)) => {
+                let date = row.detail(&column.name).filter(|date| !is_zero(date));
+                date.map(|date| date.replacen(' ', "T", 1)).into()
             }
             (_, value) => value.cloned().unwrap_or_default(),
         };
@@ -30,20 +38,37 @@ impl Schema {
         Ok(join(self.key_parts(text)?.into_iter().map(|part| part.value).collect()))
     }
 
+    /// The key of an outbox row that has a payload. Where the collation ignores case or accents,
+    /// it is spelled as the payload's row spells it.
+    pub fn key_of_payload(&self, text: &str, row: &RawRow) -> Result<Key, MalformedKey> {
+        let typed = self.parse_key(text)?;
+        let row = self.key_has_spellings().then(|| serde_json::from_str(row.get()).ok()).flatten();
+        let stored = row.and_then(|row| self.parse_key(self.key_of(&row).as_str()).ok());
+        let is_respelled =
+            |key: &Key| *key != typed && self.plain_spelling(key) == self.plain_spelling(&typed);
+        Ok(stored.filter(is_respelled).unwrap_or(typed))
+    }
+
     /// The key's columns, as they stand in a row.
     pub fn key_columns(&self, key: &Key) -> Result<Row, MalformedKey> {
-        let value = |column: &Column, part: Part| match (&column.kind, part.value) {
-            (Kind::Binary { .. }, Value::String(digits)) => {
-                BASE64_STANDARD.encode(hex::decode(digits).unwrap_or_default()).into()
-            }
-            (_, value) => value,
-        };
-        Ok(self
-            .key
-            .iter()
-            .zip(self.key_parts(key.as_str())?)
-            .map(|(column, part)| (column.name.clone(), value(column, part)))
-            .collect())
+        let mut row = Row::with_capacity(self.key.len());
+        for (column, part) in self.key.iter().zip(self.key_parts(key.as_str())?) {
+            let (value, detail) = match (&column.kind, part.value) {
+                (Kind::Binary { .. }, Value::String(digits)) => {
+                    (BASE64_STANDARD.encode(hex::decode(digits).unwrap_or_default()).into(), None)
+                }
+                (kind @ (Kind::Date | Kind::DateTime { .. }), Value::String(iso)) => {
+                    let sent = iso.replacen('T', " ", 1).into_bytes();
+                    let value = kind.decode(&sent).unwrap_or_default();
+                    let detail = kind.detail(&sent, &value);
+                    (value, detail)
+                }
+                (kind, Value::Null) => (Value::Null, kind.zero_date()),
+                (_, value) => (value, None),
+            };
+            row.push_detailed(&column.name, value, detail);
+        }
+        Ok(row)
     }
 
     /// Whether a row could have exactly this key.
@@ -122,135 +147,6 @@ fn unquoted(value: &RawValue) -> String {
     serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
 }
 
-/// One column of a key. Its literal is built from the parsed value, never from the raw text.
-struct Part {
-    value: Value,
-    literal: String,
-}
-
-impl Part {
-    fn new(value: impl Into<Value>, literal: impl ToString) -> Option<Part> {
-        Some(Part { value: value.into(), literal: literal.to_string() })
-    }
-
-    fn parse(kind: &Kind, raw: &str) -> Option<Part> {
-        let text = raw.trim();
-        match kind {
-            Kind::Integer | Kind::Bit => {
-                codec::integer(text).and_then(|number| Part::new(number.clone(), number))
-            }
-            Kind::Float | Kind::Double => {
-                let number = text.parse::<f64>().ok()?;
-                let stored = if *kind == Kind::Float { f64::from(number as f32) } else { number };
-                // Adding zero turns -0 into 0, as the SELECT does.
-                let literal = format!("{:e}", stored + 0.0);
-                Part::new(kind.decode(literal.as_bytes()).filter(Value::is_number)?, literal)
-            }
-            Kind::Decimal { scale } => {
-                decimal(text, *scale).and_then(|digits| Part::new(&*digits, &digits))
-            }
-            Kind::Text { charset, collation } => {
-                let (charset, collation) = (sql::identifier(charset), sql::identifier(collation));
-                Part::new(
-                    raw,
-                    format!("CONVERT({} USING {charset}) COLLATE {collation}", sql::text(raw)),
-                )
-            }
-            // ENUM and SET sort by number, so they must be compared by number.
-            Kind::Enum { labels } => match position(labels, raw) {
-                Some(index) => Part::new(&*labels[index], index + 1),
-                None => Part::new("", 0).filter(|_| raw.is_empty()),
-            },
-            Kind::Set { labels } => {
-                let listed = || raw.split_terminator(',').map(String::from).collect();
-                let chosen: Vec<String> = serde_json::from_str(raw).unwrap_or_else(|_| listed());
-                let bits = chosen
-                    .iter()
-                    .try_fold(0u64, |bits, label| Some(bits | 1 << position(labels, label)?))?;
-                let ordered = labels.iter().enumerate().filter(|(index, _)| bits >> index & 1 == 1);
-                Part::new(ordered.map(|(_, label)| label.as_str()).collect::<Value>(), bits)
-            }
-            Kind::Binary { width } => {
-                let mut bytes = hex::decode(text.trim_start_matches("0x").replace('-', "")).ok()?;
-                bytes.resize(bytes.len().max(width.unwrap_or(0)), 0);
-                let digits = hex::encode(bytes);
-                Part::new(&*digits, format!("x'{digits}'"))
-            }
-            Kind::Date | Kind::DateTime { .. } | Kind::Timestamp { .. }
-                if text == "null" || text.starts_with("0000-00-00") =>
-            {
-                Part::new(Value::Null, 0)
-            }
-            Kind::Date => {
-                let day = text.parse::<NaiveDate>().ok()?.to_string();
-                Part::new(&*day, format!("'{day}'")).filter(|_| day.len() == 10)
-            }
-            Kind::DateTime { digits } => {
-                let (moment, fraction) = moment(text, *digits)?;
-                let iso = format!("{}{fraction}", moment.format("%Y-%m-%dT%H:%M:%S"));
-                Part::new(&*iso, format!("'{iso}'"))
-            }
-            Kind::Timestamp { digits } => {
-                let (moment, fraction) = moment(text.trim_end_matches('Z'), *digits)?;
-                let unix = format!("{}{fraction}", moment.and_utc().timestamp());
-                Part::new(kind.decode(unix.as_bytes())?, format!("FROM_UNIXTIME({unix})"))
-            }
-            Kind::Time { digits } => {
-                let (clock, fraction) = split_fraction(text, *digits)?;
-                let (sign, clock) = split_sign(clock, &fraction);
-                let (hours, rest) = clock.split_once(':')?;
-                let hours = hours.parse::<u16>().ok().filter(|&hours| hours <= 838)?;
-                let rest = format!("0:{rest}").parse::<NaiveTime>().ok();
-                let rest = rest.filter(|rest| rest.nanosecond() == 0)?.format("%M:%S");
-                let time = format!("{sign}{hours:02}:{rest}{fraction}");
-                Part::new(&*time, format!("CAST('{time}' AS TIME(6))"))
-            }
-            Kind::Uuid | Kind::Inet4 | Kind::Inet6 => {
-                let spelled = kind.decode(text.as_bytes())?;
-                Part::new(spelled.clone(), format!("'{}'", spelled.as_str()?))
-            }
-            Kind::Json | Kind::Geometry => None,
-        }
-    }
-}
-
-fn position(labels: &[String], wanted: &str) -> Option<usize> {
-    let exact = labels.iter().position(|label| label == wanted);
-    exact.or_else(|| labels.iter().position(|label| label.to_lowercase() == wanted.to_lowercase()))
-}
-
-/// Splits off the fraction and writes it with exactly `digits` digits, as MySQL does.
-fn split_fraction(text: &str, digits: usize) -> Option<(&str, String)> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let fits = fraction.len() <= digits && fraction.bytes().all(|byte| byte.is_ascii_digit());
-    fits.then(|| {
-        (whole, if digits == 0 { String::new() } else { format!(".{fraction:0<digits$}") })
-    })
-}
-
-/// Zero has no sign.
-fn split_sign<'a>(whole: &'a str, fraction: &str) -> (&'static str, &'a str) {
-    let zero = !whole.chars().chain(fraction.chars()).any(|c| matches!(c, '1'..='9'));
-    whole.strip_prefix('-').map_or(("", whole), |rest| (if zero { "" } else { "-" }, rest))
-}
-
-fn decimal(text: &str, scale: usize) -> Option<String> {
-    let (whole, fraction) = split_fraction(text, scale)?;
-    let (sign, whole) = split_sign(whole, &fraction);
-    let digits = (1..=65).contains(&whole.len()) && whole.bytes().all(|byte| byte.is_ascii_digit());
-    digits.then(|| format!("{sign}{:0>1}{fraction}", whole.trim_start_matches('0')))
-}
-
-fn moment(text: &str, digits: usize) -> Option<(NaiveDateTime, String)> {
-    let (whole, fraction) = split_fraction(text, digits)?;
-    let moment = whole.replacen(' ', "T", 1).parse::<NaiveDateTime>().ok()?;
-    // MySQL rejects a leap second and a year past 9999 outright, which would fail the whole statement.
-    let valid =
-        moment.date().to_string().len() == 10 && moment.and_utc().timestamp_subsec_nanos() == 0;
-    valid.then_some((moment, fraction))
-}
-
 #[cfg(test)]
 mod fuzz;
 
@@ -278,6 +174,10 @@ mod tests {
             (&["binary(4)"], "0xAB-cd", "abcd0000"),
             (&["datetime(3)"], "2026-01-31 08:30:00.5", "2026-01-31T08:30:00.500"),
             (&["timestamp"], "2026-01-31 08:30:00", "2026-01-31T08:30:00Z"),
+            (&["date"], "2026-3-0", "2026-03-00"),
+            (&["date"], "2026-02-30", "2026-02-30"),
+            (&["datetime"], "0000-00-00 00:00:00", "null"),
+            (&["datetime"], "0000-00-00 10:00:00", "0000-00-00T10:00:00"),
             (&["time"], "-8:30:00", "-08:30:00"),
             (&["time"], "-0:00:00", "00:00:00"),
             (&["float"], "-0", "0.0"),
@@ -305,7 +205,8 @@ mod tests {
             (&["int"], ""),
             (&["double"], "NaN"),
             (&["decimal(6,2)"], "1.234"),
-            (&["date"], "2026-02-30"),
+            (&["date"], "2026-02-32"),
+            (&["timestamp"], "2026-02-30 00:00:00"),
             (&["datetime"], "2026-01-31 08:30:60"),
             (&["time"], "08:30:60"),
             (&["varbinary(4)"], "xyz"),

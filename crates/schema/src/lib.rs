@@ -2,12 +2,14 @@
 //!
 //! Its callers own the connection.
 
+pub mod canal;
 mod codec;
 mod column;
 mod describe;
 mod key;
 mod schema;
 mod selection;
+pub mod session;
 pub mod sql;
 mod zone;
 

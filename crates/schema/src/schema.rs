@@ -35,6 +35,10 @@ impl Schema {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    pub fn has_virtual_columns(&self) -> bool {
+        self.columns.iter().any(|column| column.is_virtual)
+    }
+
     /// The same table with only its key columns, for listing keys.
     pub fn keys_only(&self) -> Schema {
         Schema {
@@ -50,7 +54,9 @@ impl Schema {
         let mut row = Row::with_capacity(self.columns.len());
         for (index, column) in self.columns.iter().enumerate() {
             let bytes = result.try_get_unchecked::<Option<&[u8]>, _>(index)?;
-            row.push(&column.name, bytes.map_or(Ok(Value::Null), |bytes| column.decode(bytes))?);
+            let value = bytes.map_or(Ok(Value::Null), |bytes| column.decode(bytes))?;
+            let detail = bytes.and_then(|bytes| column.kind.detail(bytes, &value));
+            row.push_detailed(&column.name, value, detail);
         }
         Ok(row)
     }

@@ -1,7 +1,8 @@
 use anyhow::{Context, Result, ensure};
 use rowrelay_broker::Outgoing;
-use rowrelay_change::Change;
+use rowrelay_change::{Change, Op};
 use rowrelay_expression::Tier;
+use rowrelay_mysql::{Table, zone};
 use rowrelay_schema::{Kind, Schema, Zone};
 use serde::Deserialize;
 
@@ -30,7 +31,7 @@ pub struct Event<'a> {
     pub schema: &'a Schema,
     pub database: &'a str,
     pub tier: Tier,
-    #[expect(dead_code)]
+    /// The zone in which Canal's format shows a TIMESTAMP.
     pub zone: Option<Zone>,
 }
 
@@ -42,6 +43,27 @@ impl Format {
             "this format needs a key of one integer column"
         );
         Ok(())
+    }
+
+    /// The zone for [`Event::zone`]: the config's, or else the server's.
+    #[allow(dead_code)]
+    pub async fn zone(self, table: &Table) -> Result<Option<Zone>> {
+        Ok(match (self, table.zone) {
+            (Format::Canal, None) => Some(zone::of_server(&table.database).await?),
+            (_, configured) => configured,
+        })
+    }
+
+    /// Canal tells of a change of the primary key in one update. The other formats keep the delete
+    /// and the insert. `None` for a change that is part of another.
+    #[allow(dead_code)]
+    pub fn arrange(self, change: Change) -> Option<Change> {
+        match (self, change.op) {
+            _ if change.moved.is_none() => Some(change),
+            (Format::Canal, Op::Delete) => None,
+            (Format::Canal, _) => Some(Change { op: Op::Update, ..change }),
+            _ => Some(Change { old: None, moved: None, ..change }),
+        }
     }
 
     pub fn write(self, event: &Event, routing_key: String) -> Result<Outgoing> {

@@ -93,7 +93,7 @@ impl Interpreter<'_> {
             && safe
             && let Some(changes) = rows::changes(images, layout, table)
         {
-            for Logged { key, op, row, old } in changes {
+            for Logged { key, op, row, old, moved } in changes {
                 transaction.changes += 1;
                 let change = Change {
                     id: Uuid::new_v5(&transaction.id, &transaction.changes.to_be_bytes()),
@@ -104,6 +104,7 @@ impl Interpreter<'_> {
                     row,
                     old,
                     traceparent: None,
+                    moved,
                 };
                 self.batch.changes.entry(route).or_default().push(change);
             }

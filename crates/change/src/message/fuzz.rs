@@ -7,7 +7,8 @@ use super::*;
 use crate::{Key, Payload, Row, Version};
 
 fn row() -> impl Strategy<Value = Row> {
-    btree_map(text(), json(), 0..3).prop_map(Row::from_iter)
+    let column = text().prop_filter("every column has a name", |name| !name.is_empty());
+    btree_map(column, json(), 0..3).prop_map(Row::from_iter)
 }
 
 fn changes() -> impl Strategy<Value = Vec<Change>> {
@@ -72,8 +73,17 @@ fn a_damaged_payload_is_refused_or_cannot_break_out_of_its_change() {
         let Ok(parsed) = serde_json::from_str::<Row>(row.get()) else { return };
         let sent = Change::observed(1.into(), Some(parsed), Version(1));
         let Change { id, key, op, version, written_at, .. } = sent.clone();
-        let raw =
-            Change { id, key, op, version, written_at, row: Some(row), old, traceparent: None };
+        let raw = Change {
+            id,
+            key,
+            op,
+            version,
+            written_at,
+            row: Some(row),
+            old,
+            traceparent: None,
+            moved: None,
+        };
         let arrived = Message::decode(&encode(&[raw])).unwrap().changes;
         assert_eq!(Vec::from_iter(arrived.into_iter().map(|change| change.row)), [sent.row]);
     });

@@ -21,7 +21,7 @@ fn stored() -> impl Strategy<Value = (&'static str, String)> {
         (Just("binary(2)"), like("[\0-~]{2}")),
         (Just("enum('a','A','it''s','1')"), like("a|A|it's|1|")),
         (Just("set('a','b','[]')"), like(r"a|a,b|b,\[\]|\[\]|")),
-        (Just("date"), like(&format!("{DAY}|0000-00-00"))),
+        (Just("date"), like(&format!("{DAY}|0000-00-00|2026-0[0-2]-[03]0"))),
         (Just("datetime(3)"), like(&format!(r"{DAY} [01][0-9](:[0-5][0-9]){{2}}\.[0-9]{{3}}"))),
         (Just("timestamp(1)"), like(r"[1-9][0-9]{0,8}\.[0-9]")),
         (Just("time"), like("(-?[1-7][0-9]{1,2}|00)(:[0-5][0-9]){2}")),
@@ -41,9 +41,12 @@ fn rows() -> impl Strategy<Value = (Schema, Row)> {
     vec(stored(), 1..3).prop_map(|stored| {
         let (types, values): (Vec<_>, Vec<_>) = stored.into_iter().unzip();
         let schema = keyed_by(&types);
-        let row = (schema.key.iter().zip(values))
-            .map(|(column, value)| (&column.name, column.decode(value.as_bytes()).unwrap()))
-            .collect();
+        let mut row = Row::default();
+        for (column, sent) in schema.key.iter().zip(values) {
+            let value = column.decode(sent.as_bytes()).unwrap();
+            let detail = column.kind.detail(sent.as_bytes(), &value);
+            row.push_detailed(&column.name, value, detail);
+        }
         (schema, row)
     })
 }
@@ -54,7 +57,7 @@ fn is_inert(literal: &str) -> bool {
     let only =
         |text: &str, extra: &str| text.chars().all(|c| c.is_ascii_digit() || extra.contains(c));
     let hex = inside("CONVERT(_utf8mb4 x'", "' USING `utf8mb4`) COLLATE `utf8mb4`");
-    let moment = inside("CAST('", "' AS TIME(6))").or(inside("FROM_UNIXTIME(", ")"));
+    let moment = inside("CAST('", "' AS TIME(6))");
     hex.or(inside("x'", "'")).is_some_and(|hex| only(hex, "abcdef"))
         || moment.or(inside("'", "'")).is_some_and(|moment| only(moment, "-:.T"))
         || (literal.parse::<f64>().is_ok() && only(literal, "-.e"))
@@ -66,6 +69,7 @@ fn the_key_of_a_row_parses_as_itself_and_gives_its_columns_back() {
         let key = schema.key_of(&row);
         assert_eq!(schema.parse_key(key.as_str()).unwrap(), key);
         assert_eq!(schema.key_columns(&key).unwrap(), row);
+        assert_eq!(schema.key_of(&schema.key_columns(&key).unwrap()), key);
     });
 }
 
