@@ -1,7 +1,8 @@
 -- The start of every script. One table's bookkeeping is these keys, under ARGV[1]:
 --
 --   meta         hash: who owns it, its generation, the floor, and whether counts are published
---   versions:N   hash: key -> the present row's version, then the groups it is counted in
+--   versions:N   hash: key -> the present row's version, then NO_HASH unless Rowrelay wrote the
+--                row's hash, then the groups it is counted in
 --   deleted      sorted set: key -> the version of its delete
 --   tally        hash: '' -> the total, 'COLUMN\0VALUE' -> that group's size
 --   recount      hash: a second tally, while one is being made from the versions
@@ -12,11 +13,19 @@ local books, rows = ARGV[1], ARGV[2]
 local meta, deleted = books .. 'meta', books .. 'deleted'
 local tally, recount, count = books .. 'tally', books .. 'recount', books .. 'count'
 
+local NO_HASH = '!'
+
 ---@param entry string
----@return number version, string groups
+---@return number version, string groups, boolean wrote_hash
 local function split(entry)
-  local version, groups = string.match(entry, '^(%d*)(.*)$')
-  return tonumber(version) or 0, groups
+  local version, no_hash, groups = string.match(entry, '^(%d*)(' .. NO_HASH .. '?)(.*)$')
+  return tonumber(version) or 0, groups, no_hash == ''
+end
+
+---Redis checks `maxmemory` only at a script's first write, and lets one that frees memory pass.
+---So this lets the rest of the script write, which is for deletes and for bookkeeping of fixed size.
+local function write_even_if_full()
+  redis.call('HDEL', meta, '')
 end
 
 ---Notes that one row has left some groups and joined others. With no groups, it is not counted.

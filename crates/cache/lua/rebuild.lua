@@ -4,7 +4,7 @@
 
 if (redis.call('HGET', meta, 'generation') or '') == ARGV[3] then
   withhold()
-  redis.call('HDEL', meta, 'recounted')
+  redis.call('HDEL', meta, 'recounted', 'unsound')
   redis.call('HSET', meta, unpack(ARGV, 4))
 end
 return redis.call('HGET', meta, 'generation')

@@ -8,14 +8,23 @@ local STEP_ROWS = 2000
 local generation, recounted, count_by, keeps_rows =
   unpack(redis.call('HMGET', meta, 'generation', 'recounted', 'count_by', 'keeps_rows'))
 if generation ~= ARGV[3] then return redis.error_reply('the cache was reset during a recount') end
-if not recounted then redis.call('UNLINK', recount) end
+write_even_if_full()
+if not recounted then
+  redis.call('UNLINK', recount)
+  -- With an expiry, a key would vanish, or be evicted under a volatile-* policy.
+  for _, key in ipairs({ meta, deleted, tally, count }) do redis.call('PERSIST', key) end
+  for _, column in ipairs(cjson.decode(count_by)) do redis.call('PERSIST', count .. ':' .. column) end
+end
 
 local bucket, buckets = tonumber(recounted) or 0, tonumber(ARGV[4])
 ---@type table<string, integer>
 local moves = {}
 local counted = 0
 while bucket < buckets and counted < STEP_ROWS do
-  for _, entry in ipairs(redis.call('HVALS', books .. 'versions:' .. bucket)) do
+  local versions = books .. 'versions:' .. bucket
+  local entries = redis.call('HVALS', versions)
+  if #entries > 0 then redis.call('PERSIST', versions) end
+  for _, entry in ipairs(entries) do
     local _, groups = split(entry)
     move(moves, nil, groups)
     counted = counted + 1
@@ -50,6 +59,7 @@ if ARGV[5] == 'publish' then
     publish(field, size)
   end
   redis.call('HSET', meta, 'published', 1)
+  redis.call('HDEL', meta, 'taking_over')
   -- The pass has removed any hashes of an earlier config, so the prefix is free again.
   if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows') end
   return differences

@@ -3,7 +3,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisResult, ScriptInvocation};
+use redis::{
+    AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisError, RedisResult, ScriptInvocation,
+};
+use rowrelay_runtime::{Refusal, Scope};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 /// The client's own limit is 500 ms, which a batch on a busy server can pass.
@@ -69,6 +72,9 @@ impl Client {
     fn settle<T>(&self, result: RedisResult<T>) -> Result<T> {
         result.map_err(|error| {
             self.disconnect();
+            if let Some(text) = refusal(&error) {
+                return Refusal { scope: Scope::Part, text }.into();
+            }
             match error.kind() {
                 // Its text quotes the reply, which may hold a row.
                 redis::ErrorKind::Parse | redis::ErrorKind::UnexpectedReturnType => {
@@ -81,5 +87,26 @@ impl Client {
 
     fn shared(&self) -> MutexGuard<'_, Option<MultiplexedConnection>> {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What to tell the operator, if waiting will not mend this error.
+fn refusal(error: &RedisError) -> Option<String> {
+    // Redis may go on to quote the arguments, which hold rows.
+    let detail = error.detail()?.split(", with args").next()?;
+    let lower = detail.to_lowercase();
+    if error.code() == Some("NOPERM")
+        || lower.contains("acl failure")
+        || lower.contains("the user executing")
+    {
+        Some(format!(
+            "Redis denies its user a right that Rowrelay needs; grant it with ACL SETUSER: {detail}"
+        ))
+    } else if lower.contains("unknown command") || lower.contains("unknown redis command") {
+        Some(format!(
+            "Redis lacks a command that Rowrelay needs; remove its `rename-command`: {detail}"
+        ))
+    } else {
+        None
     }
 }

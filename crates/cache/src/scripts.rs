@@ -13,9 +13,12 @@ macro_rules! script {
     };
 }
 
+pub static ADOPT: LazyLock<Script> = script!("adopt.lua");
 pub static APPLY: LazyLock<Script> = script!("apply.lua");
 pub static RAISE: LazyLock<Script> = script!("raise.lua");
 pub static READ: LazyLock<Script> = script!("read.lua");
 pub static REBUILD: LazyLock<Script> = script!("rebuild.lua");
 pub static RECOUNT: LazyLock<Script> = script!("recount.lua");
+pub static SEIZE: LazyLock<Script> = script!("seize.lua");
+pub static TRY: LazyLock<Script> = script!("try.lua");
 pub static WITHHOLD: LazyLock<Script> = script!("withhold.lua");

@@ -45,6 +45,12 @@ fn prefix<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error
     let typed = String::deserialize(deserializer)?;
     // People write the prefix as they see it in their keys.
     let prefix = typed.strip_suffix(':').unwrap_or(&typed);
+    if prefix.replace("{schema}", "").replace("{table}", "").contains(['{', '}']) {
+        return Err(de::Error::custom(
+            "only `{schema}` and `{table}` may stand in braces in a prefix. \
+             The row's key is added after it, so `order` gives `order:42`",
+        ));
+    }
     match (1..=64).contains(&prefix.len())
         && !prefix.contains(|c: char| c.is_whitespace() || c.is_control())
     {

@@ -1,5 +1,6 @@
 mod claim;
 mod read;
+mod trial;
 mod write;
 
 use anyhow::Result;
@@ -70,6 +71,14 @@ impl Store for CacheStore {
 
     async fn check(&self, origin: &Origin) -> Result<()> {
         self.inspect(origin).await.map(drop)
+    }
+
+    async fn try_out(&self, origin: &Origin, _sample: &[Row]) -> Result<Vec<String>> {
+        self.trial(origin).await
+    }
+
+    async fn adopt(&self, origin: &Origin) -> Result<()> {
+        self.restamp(origin).await
     }
 
     async fn open(&self, origin: &Origin) -> Result<Generation> {

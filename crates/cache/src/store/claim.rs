@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use rowrelay_runtime::refuse;
+use rowrelay_schema::Schema;
 use rowrelay_sink::{Generation, Origin};
 use serde_json::json;
 use uuid::Uuid;
@@ -11,8 +12,11 @@ use uuid::Uuid;
 use super::CacheStore;
 use crate::layout::BUCKETS;
 use crate::scripts;
+use crate::server::ServerInfo;
 
-const FORMAT: &str = "1";
+/// Format 2 marks the versions of rows whose hash Rowrelay did not write. Format 1 reads as it.
+const FORMAT: &str = "2";
+const FORMATS: [&str; 2] = ["1", FORMAT];
 
 pub(super) struct Inspection {
     meta: HashMap<String, String>,
@@ -24,13 +28,12 @@ impl Inspection {
         self.meta.get(name).map_or("", String::as_str)
     }
 
-    /// Refuses bookkeeping that is not for this release, table and database.
-    fn check_owner(&self, origin: &Origin, prefix: &str) -> Result<()> {
-        let schema = &origin.schema;
+    /// Refuses bookkeeping that is not for this release and table.
+    fn check_table(&self, schema: &Schema, prefix: &str) -> Result<()> {
         if self.field("format").is_empty() {
             return Ok(());
         }
-        if self.field("format") != FORMAT {
+        if !FORMATS.contains(&self.field("format")) {
             refuse!(
                 "the keys under `{prefix}` have format {}, which this release does not know; upgrade Rowrelay",
                 self.field("format")
@@ -42,11 +45,16 @@ impl Inspection {
                 self.field("table")
             );
         }
-        if self.field("installation") != origin.installation.to_string() {
+        Ok(())
+    }
+
+    fn check_installation(&self, origin: &Origin, prefix: &str) -> Result<()> {
+        let stamped = self.field("installation");
+        if !stamped.is_empty() && stamped != origin.installation.to_string() {
             refuse!(
                 "the keys under `{prefix}` were filled from another MySQL database, and following this one would wipe them. \
                  Check DATABASE_URL; if the move is meant, run `rowrelay backfill {} --sink cache --take-over`",
-                schema.table
+                origin.schema.table
             );
         }
         Ok(())
@@ -55,11 +63,24 @@ impl Inspection {
 
 impl CacheStore {
     pub(super) async fn claim(&self, origin: &Origin) -> Result<Generation> {
-        let seen = self.inspect(origin).await?;
+        let server = self.client.server().await?;
+        if server.evicts_any_key()
+            && self.meta_field("installation").await? == Some(origin.installation.to_string())
+        {
+            // Keys may be gone by the time that the policy is put right.
+            self.client.invoke::<()>(self.call(&scripts::RAISE).arg("unsound").arg(1)).await?;
+        }
+        let seen = self.inspect_on(server, origin).await?;
         if seen.field("run_id") == seen.run_id
             && seen.field("shape") == self.shape
             && !seen.field("floor").is_empty()
+            && seen.field("unsound").is_empty()
         {
+            if seen.field("format") != FORMAT {
+                self.client
+                    .invoke::<()>(self.call(&scripts::RAISE).arg("format").arg(FORMAT))
+                    .await?;
+            }
             return Ok(Generation(seen.field("generation").to_owned()));
         }
         // A delete from before now may have been forgotten, so no earlier change can be trusted.
@@ -97,14 +118,26 @@ impl CacheStore {
             self.client.query::<()>(&redis::Cmd::unlink(books)).await?;
         }
         if self.settings.rows {
-            self.client
-                .query::<()>(&redis::Cmd::hset(self.layout.book("meta"), "owns_rows", 1))
-                .await?;
+            self.client.invoke::<()>(&self.call(&scripts::SEIZE)).await?;
         }
         Ok(())
     }
 
+    /// Gives this installation what a Rowrelay wrote for the table, and nothing that another tool did.
+    pub(super) async fn restamp(&self, origin: &Origin) -> Result<()> {
+        let run_id = self.client.check_server().await?.run_id;
+        Inspection { meta: self.meta().await?, run_id }
+            .check_table(&origin.schema, &self.layout.rows)?;
+        let mut adopt = self.call(&scripts::ADOPT);
+        self.client.invoke::<()>(adopt.arg(origin.installation.to_string())).await?;
+        self.inspect(origin).await.map(drop)
+    }
+
     pub(super) async fn inspect(&self, origin: &Origin) -> Result<Inspection> {
+        self.inspect_on(self.client.server().await?, origin).await
+    }
+
+    async fn inspect_on(&self, server: ServerInfo, origin: &Origin) -> Result<Inspection> {
         let (schema, prefix) = (&origin.schema, &self.layout.rows);
         if let Some(missing) =
             self.settings.count_by.iter().find(|column| schema.column(column).is_none())
@@ -114,8 +147,8 @@ impl CacheStore {
                 schema.table
             );
         }
-        let run_id = self.client.check_server().await?.run_id;
-        let mut seen = Inspection { meta: self.meta().await?, run_id };
+        server.check()?;
+        let mut seen = Inspection { meta: self.meta().await?, run_id: server.run_id };
         if self.settings.rows && seen.field("owns_rows").is_empty() && self.holds_rows().await? {
             // Another process may have claimed the prefix and written to it during the scan.
             seen.meta = self.meta().await?;
@@ -128,12 +161,17 @@ impl CacheStore {
                 );
             }
         }
-        seen.check_owner(origin, prefix)?;
+        seen.check_table(schema, prefix)?;
+        seen.check_installation(origin, prefix)?;
         Ok(seen)
     }
 
     async fn meta(&self) -> Result<HashMap<String, String>> {
         self.client.query(&redis::Cmd::hgetall(self.layout.book("meta"))).await
+    }
+
+    pub(super) async fn meta_field(&self, name: &str) -> Result<Option<String>> {
+        self.client.query(&redis::Cmd::hget(self.layout.book("meta"), name)).await
     }
 
     async fn holds_rows(&self) -> Result<bool> {

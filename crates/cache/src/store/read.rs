@@ -15,11 +15,13 @@ use crate::{entry, scripts};
 
 /// Stands beside the columns in a row's content, for the groups that the row is counted in.
 pub(super) const COUNTED: &str = "(counts)";
+/// Stands there too for a hash that someone has given an expiry, so that it is written again.
+const EXPIRY: &str = "(expiry)";
 
 const BUCKETS_AT_ONCE: u32 = 32;
 
-/// A version, the row's groups if it is counted, and the words of its hash.
-type Stored = (u64, Option<String>, Vec<(Vec<u8>, Vec<u8>)>);
+/// A version, the row's groups if it is counted, the words of its hash, and whether that expires.
+type Stored = (u64, Option<String>, Vec<(Vec<u8>, Vec<u8>)>, bool);
 
 impl CacheStore {
     pub(super) async fn read_rows(&self, keys: &[Key]) -> Result<Vec<Held>> {
@@ -41,7 +43,7 @@ impl CacheStore {
         content
     }
 
-    /// Every key that has a version, then every hash that has none.
+    /// Every key that has a version, then during a take-over every hash that has none.
     pub(super) fn scan_all<'a>(
         &'a self,
         schema: &'a Schema,
@@ -51,6 +53,9 @@ impl CacheStore {
             .then(|first| self.versioned_keys(first..first + BUCKETS_AT_ONCE));
         let strays = stream::try_unfold(Some(0), move |cursor| async move {
             let Some(cursor) = cursor else { return Ok(None) };
+            if cursor == 0 && self.meta_field("taking_over").await?.is_none() {
+                return Ok(None);
+            }
             let (next, names) = self.scan_rows(cursor).await?;
             anyhow::Ok(Some((self.strays(schema, names).await?, (next != 0).then_some(next))))
         });
@@ -102,12 +107,15 @@ impl CacheStore {
     }
 }
 
-fn content((version, groups, fields): Stored) -> Held {
+fn content((version, groups, fields, expires): Stored) -> Held {
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     let mut content: Row =
         fields.into_iter().map(|(column, value)| (text(column), text(value).into())).collect();
     if let Some(groups) = groups {
         content.push(COUNTED, groups.into());
+    }
+    if expires {
+        content.push(EXPIRY, true.into());
     }
     Held { version: Version(version), content: Some(content).filter(|content| !content.is_empty()) }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use rowrelay_change::{Change, Row};
-use rowrelay_runtime::failpoint;
+use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_sink::Outcome;
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
@@ -10,20 +10,46 @@ use serde::{Serialize, Serializer};
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::{Settings, entry, layout, scripts};
 
+/// Redis takes a script whole or not at all, so it can pass `maxmemory` by this much and a row.
+const SCRIPT_BYTES: usize = 128 << 10;
+
+pub(super) const FULL: &str = "Redis has reached its `maxmemory`, so only deletes are applied. \
+    Other changes wait until you raise the limit or free some memory";
+
 impl CacheStore {
     pub(super) async fn write(&self, changes: &[Change]) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::with_capacity(changes.len());
-        for chunk in changes.chunks(SCRIPT_ROWS) {
-            let arguments = chunk.iter().map(|change| Arguments(&self.settings, change));
+        let mut letters = Vec::with_capacity(changes.len());
+        let mut rest = changes;
+        while !rest.is_empty() {
             let mut call = self.call(&scripts::APPLY);
-            call.arg(&self.shape).arg(serde_json::to_vec(&Vec::from_iter(arguments))?);
+            call.arg(&self.shape).arg(self.take_arguments(&mut rest)?);
             failpoint("cache.before_write");
-            let letters: Option<Vec<u8>> = self.client.invoke(&call).await?;
-            let letters = letters
-                .context("Redis was wiped, or a process with another config has reset the cache")?;
-            outcomes.extend(letters.into_iter().map(outcome));
+            let answer: Option<Vec<u8>> = self.client.invoke(&call).await?;
+            letters.extend(answer.context(
+                "Redis was wiped, a write to it was cut short, or a process with another config has reset the cache",
+            )?);
         }
-        Ok(outcomes)
+        // Only now, so that every delete has had its turn. A change that must be read again may be
+        // a delete too, and then those that found no room are read again with it.
+        if letters.contains(&b'F') && !letters.contains(&b'U') {
+            refuse!("{FULL}");
+        }
+        Ok(letters.into_iter().map(outcome).collect())
+    }
+
+    /// A JSON array of as many changes as suit one script, which are taken off the front.
+    fn take_arguments(&self, changes: &mut &[Change]) -> Result<Vec<u8>> {
+        let (mut json, mut rows) = (Vec::new(), 0);
+        while rows < SCRIPT_ROWS
+            && json.len() < SCRIPT_BYTES
+            && let Some(change) = changes.split_off_first()
+        {
+            json.push(if rows == 0 { b'[' } else { b',' });
+            serde_json::to_writer(&mut json, &Arguments(&self.settings, change))?;
+            rows += 1;
+        }
+        json.push(b']');
+        Ok(json)
     }
 }
 
@@ -31,9 +57,11 @@ fn outcome(letter: u8) -> Outcome {
     match letter {
         b'A' => Outcome::Applied,
         b'D' => Outcome::Duplicate,
-        b'U' => Outcome::Unsure,
+        b'U' | b'F' => Outcome::Unsure,
         _ => Outcome::Refused(
-            "its Redis key holds something other than a hash; delete that key".to_owned(),
+            "its Redis key holds something that Rowrelay did not write. Delete that key, \
+             or replace every hash under the prefix with `rowrelay backfill --sink cache --take-over`"
+                .to_owned(),
         ),
     }
 }
