@@ -56,7 +56,7 @@ async fn a_location_is_two_plain_numbers_or_two_nulls() {
 }
 
 #[tokio::test]
-async fn a_search_answers_although_another_program_wrote_documents_of_its_own_shape() {
+async fn a_search_answers_over_another_programs_documents_and_has_them_healed() {
     let world = indexed(&[("31.2", "121.5"); 3]).await;
     // The old listener knows nothing of `isAD`.
     let listeners = |id: u64| {
@@ -70,6 +70,7 @@ async fn a_search_answers_although_another_program_wrote_documents_of_its_own_sh
         let (status, reply) = world.search_call(Method::PUT, &path, Some(document)).await;
         assert!(matches!(status, 200 | 201), "{reply}");
     }
+    world.set_automatic(false);
     let mysql = world.proxy(Server::Mysql).await;
     let process = world.role("api").via(&mysql).spawn();
     let api = Client::new(&world, &process).await;
@@ -81,5 +82,16 @@ async fn a_search_answers_although_another_program_wrote_documents_of_its_own_sh
     assert_eq!(facets["city"], json!(["York"]));
 
     mysql.set(Link::Cut);
-    assert_eq!(ids(&api.search(by_price).await), [1, 3]);
+    assert_eq!(ids(&api.search(by_price.clone()).await), [1, 3]);
+    mysql.set(Link::Open);
+
+    // No sweep runs, so only a search can have told the sink.
+    let _sinks = world.role("sinks").spawn();
+    until_eq("the documents are healed", [Some(json!(true)), None, None], async || {
+        api.search(by_price.clone()).await;
+        let is_ad = async |id| Some(world.document(id).await?["isAD"].clone());
+        [is_ad("2").await, is_ad("9").await, is_ad("x").await]
+    })
+    .await;
+    world.hotels_agree().await;
 }

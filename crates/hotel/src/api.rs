@@ -13,7 +13,7 @@ use rowrelay_sink::Arrivals;
 use rowrelay_web::{Origin, Server, assets, body_limit, limited};
 use secrecy::SecretString;
 use serde::Deserialize;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::writer::Writer;
@@ -69,6 +69,8 @@ pub(crate) struct App {
     pub(crate) backends: Backends,
     pub(crate) writer: Arc<Writer>,
     pub(crate) wait_limit: Duration,
+    /// Lets one search at a time report the foreign documents that it has met.
+    pub(crate) healing: Semaphore,
 }
 
 pub(crate) type Shared = State<Arc<App>>;
@@ -99,6 +101,7 @@ impl Api {
             backends,
             writer,
             wait_limit: Duration::from_secs(settings.wait_seconds.into()),
+            healing: Semaphore::new(1),
         });
         Ok(Self { server, app, max_in_flight: settings.max_in_flight.get().into() })
     }

@@ -54,7 +54,7 @@ pub(crate) async fn list(
     let criteria = Criteria::read(&Input(body))?;
     let answer = app.search(query::hotels(&criteria, criteria.window()?)).await?;
     let hits = answer["hits"]["hits"].as_array().map_or(&[][..], Vec::as_slice);
-    let hotels = found::hotels(&app.backends.database, hits, criteria.near.is_some()).await;
+    let hotels = found::hotels(&app, hits, criteria.near.is_some()).await;
     let matches = answer["hits"]["total"]["value"].as_u64().unwrap_or_default();
     let left_out = (hits.len() - hotels.len()) as u64;
     Ok(Json(Results { total: matches.saturating_sub(left_out), hotels }))

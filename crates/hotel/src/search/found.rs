@@ -1,22 +1,26 @@
 //! From the index's hits to the hotels that a search answers with.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use rowrelay_change::Key;
 use rowrelay_mysql::Database;
 use rowrelay_runtime::within;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::api::App;
 use crate::{Hotel, number, store};
 
 /// Existing search pages run `JSON.parse` on each half of a location, and show no hotel if one fails.
 const NOWHERE: &str = "null, null";
 /// A search is worth more without a few of its hotels than late.
 const MYSQL_LIMIT: Duration = Duration::from_secs(1);
+const HEALING_LIMIT: Duration = Duration::from_secs(10);
 
 /// A hotel as the index has it.
-#[derive(Clone, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Found {
     id: i64,
@@ -46,30 +50,43 @@ pub(crate) struct Found {
 ///
 /// Another program may have written a document of its own shape. Until that is healed, its hotel is
 /// read from MySQL, and is left out if MySQL has no such hotel or does not answer.
-pub(super) async fn hotels(database: &Database, hits: &[Value], by_distance: bool) -> Vec<Found> {
-    let id = |hit: &Value| hit["_id"].as_str()?.parse::<i64>().ok();
+pub(super) async fn hotels(app: &Arc<App>, hits: &[Value], by_distance: bool) -> Vec<Found> {
     let documents: Vec<_> =
         hits.iter().map(|hit| (hit, Found::deserialize(&hit["_source"]).ok())).collect();
     let foreign = documents.iter().filter(|(_, found)| found.is_none());
-    let rows = read_rows(database, foreign.filter_map(|(hit, _)| id(hit)).collect()).await;
+    let foreign: Vec<_> = foreign.filter_map(|(hit, _)| hit["_id"].as_str()).collect();
+    let mut rows = HashMap::new();
+    if !foreign.is_empty() {
+        tokio::spawn(heal(app.clone(), foreign.iter().copied().map(Key::new).collect()));
+        rows = read_rows(&app.backends.database, &foreign).await;
+    }
     let complete = |(hit, found): (&Value, Option<Found>)| {
-        let found = found.or_else(|| rows.get(&id(hit)?).cloned())?;
+        let found = found.or_else(|| rows.remove(hit["_id"].as_str()?))?;
         Some(found.with_details(hit, by_distance))
     };
     documents.into_iter().filter_map(complete).collect()
 }
 
-async fn read_rows(database: &Database, ids: Vec<i64>) -> HashMap<i64, Found> {
-    if ids.is_empty() {
-        return HashMap::new();
+/// Whatever this misses is met again by the next search, or by the next sweep.
+async fn heal(app: Arc<App>, keys: Vec<Key>) {
+    let Ok(_only_one) = app.healing.try_acquire() else { return };
+    for store in &app.backends.stores {
+        if let Err(error) = within(HEALING_LIMIT, "a store", store.heal(keys.clone())).await {
+            tracing::warn!(error = format!("{error:#}"), "foreign hotel documents were not healed");
+        }
     }
+}
+
+/// The hotels of these documents, by `_id`.
+async fn read_rows(database: &Database, ids: &[&str]) -> HashMap<String, Found> {
+    let ids: Vec<i64> = ids.iter().filter_map(|id| id.parse().ok()).collect();
     let rows = within(MYSQL_LIMIT, "MySQL", store::find_all(database, &ids)).await;
     let rows = rows.unwrap_or_else(|error| {
         let error = format!("{error:#}");
         tracing::warn!(error, "a search left out hotels whose documents have another shape");
         Vec::new()
     });
-    rows.into_iter().map(|hotel| (hotel.id, hotel.into())).collect()
+    rows.into_iter().map(|hotel| (hotel.id.to_string(), hotel.into())).collect()
 }
 
 impl Found {
