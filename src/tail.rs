@@ -29,16 +29,22 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
     eprintln!("listening for changes");
     loop {
         let message = tap.next().await?;
-        let mut core = None;
-        if let Ok(table) = system.table_named(&message.table)
-            && let Some(condition) = &table.core
+        let table = system.table_named(&message.table).ok();
+        // Changes outlive their table, and are then shown as they came.
+        if let Some(table) = table
+            && !schemas.contains_key(&table.name)
         {
-            if !schemas.contains_key(&table.name) {
-                schemas.insert(&table.name, system.table(table).schema().await?);
+            match system.table(table).schema().await {
+                Ok(schema) => drop(schemas.insert(&table.name, schema)),
+                Err(error) if table.core.is_some() => return Err(error),
+                Err(_) => {}
             }
-            core = Some((condition, &schemas[&table.name]));
         }
+        let schema = table.and_then(|table| schemas.get(&table.name));
+        let core = table.and_then(|table| table.core.as_ref()).zip(schema);
         for change in &message.changes {
+            let presented = schema.and_then(|schema| rowrelay_sink::presented(schema, change));
+            let change = presented.as_ref().unwrap_or(change);
             let is_core = core.is_some_and(|(condition, schema)| {
                 Facts::new(schema, system.database.name(), change, Some(condition))
                     .is_ok_and(|facts| facts.tier == Tier::Core)

@@ -1,14 +1,16 @@
 //! What `core`, `where` and `routing_key` may say about a change.
 
-use anyhow::{Result, bail};
-use minijinja::{Value, context};
-use rowrelay_change::{Change, Op};
-use rowrelay_schema::{Kind, Schema};
+use std::cell::OnceCell;
 
-use crate::{ENVIRONMENT, Expression, Template};
+use anyhow::Result;
+use minijinja::Value;
+use rowrelay_change::{Change, Op, Row};
+use rowrelay_schema::Schema;
 
-const NAMES: [&str; 8] = ["row", "old", "changed", "op", "key", "table", "schema", "tier"];
+use crate::evaluate::Scope;
+use crate::{Expression, Template, value};
 
+/// Whether a change satisfies its table's `core`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
@@ -16,105 +18,76 @@ pub enum Tier {
     Common,
 }
 
-pub struct Facts {
-    variables: Value,
-    has_row: bool,
+/// The variables of one change. A row is converted only if an expression reads it.
+pub struct Facts<'a> {
+    schema: &'a Schema,
+    default_schema: &'a str,
+    change: &'a Change,
+    row: OnceCell<Value>,
+    old: OnceCell<Value>,
     pub tier: Tier,
 }
 
-impl Facts {
+impl<'a> Facts<'a> {
     /// `default_schema` is the database of `DATABASE_URL`.
     pub fn new(
-        schema: &Schema,
-        default_schema: &str,
-        change: &Change,
+        schema: &'a Schema,
+        default_schema: &'a str,
+        change: &'a Change,
         core: Option<&Expression>,
-    ) -> Result<Facts> {
-        let known = change.old.as_ref().filter(|_| change.op == Op::Update);
-        let changed: Vec<&str> = match known.or(change.row.as_ref()) {
-            Some(columns) => columns.columns().collect(),
-            None => schema.columns.iter().map(|column| column.name.as_str()).collect(),
-        };
-        let row =
-            change.row.clone().or_else(|| schema.key_columns(&change.key).ok()).unwrap_or_default();
-        // Columns that did not change were the same before.
-        let old = row.iter().map(|(column, value)| {
-            (column, known.and_then(|old| old.get(column)).unwrap_or(value))
-        });
-        let variables = context! {
-            row => comparable(schema, row.iter()),
-            old => comparable(schema, old),
-            changed,
-            op => change.op,
-            key => change.key,
-            table => schema.table.table,
-            schema => schema.table.schema_or(default_schema),
-        };
-        let mut facts = Facts { variables, has_row: change.row.is_some(), tier: Tier::Common };
+    ) -> Result<Facts<'a>> {
+        let (row, old) = Default::default();
+        let mut facts = Facts { schema, default_schema, change, row, old, tier: Tier::Common };
         if let Some(core) = core
             && facts.satisfy(core)?
         {
             facts.tier = Tier::Core;
         }
-        facts.variables = context! { tier => facts.tier, ..facts.variables };
         Ok(facts)
     }
 
     /// A delete with no row satisfies every condition, so that nobody misses it.
     pub fn satisfy(&self, condition: &Expression) -> Result<bool> {
-        Ok(!self.has_row || condition.compiled.eval(&self.variables)?.is_true())
+        let scope = Scope { variable: &|name| self.variable(name), needs_columns: true };
+        Ok(self.change.row.is_none() || scope.evaluate(&condition.tree)?.is_true())
     }
 
     pub fn render(&self, template: &Template) -> Result<String> {
-        template.render(&self.variables)
+        template.render(&|name| self.variable(name))
     }
-}
 
-impl Expression {
-    /// Fails on a name that no change to this table has.
-    pub fn check_facts(&self, schema: &Schema) -> Result<()> {
-        check(self.compiled.undeclared_variables(true).iter(), schema)
+    fn variable(&self, name: &str) -> Option<Value> {
+        let Facts { schema, change, .. } = self;
+        let known = change.old.as_ref().filter(|_| change.op == Op::Update);
+        Some(match name {
+            "row" => self.row.get_or_init(|| self.columns(None)).clone(),
+            "old" => self.old.get_or_init(|| self.columns(known)).clone(),
+            "changed" => match known.or(change.row.as_ref()) {
+                Some(columns) => columns.columns().collect(),
+                None => schema.columns.iter().map(|column| column.name.as_str()).collect(),
+            },
+            "op" => change.op.as_str().into(),
+            "key" => change.key.as_str().into(),
+            "table" => schema.table.table.as_str().into(),
+            "schema" => schema.table.schema_or(self.default_schema).into(),
+            "tier" => Value::from_serialize(self.tier),
+            _ => return None,
+        })
     }
-}
 
-impl Template {
-    pub fn check_facts(&self, schema: &Schema) -> Result<()> {
-        check(self.paths.iter(), schema)
-    }
-}
-
-fn check<'a>(paths: impl Iterator<Item = &'a String>, schema: &Schema) -> Result<()> {
-    for path in paths {
-        match path.split('.').collect::<Vec<_>>()[..] {
-            ["row" | "old", column, ..] if schema.column(column).is_none() => {
-                bail!("`{path}` names no column of `{}`, or an excluded one", schema.table)
-            }
-            [name, ..]
-                if !NAMES.contains(&name)
-                    && ENVIRONMENT.globals().all(|(global, _)| global != name) =>
-            {
-                bail!("`{name}` is not one of {}; a column is `row.{name}`", NAMES.join(", "))
-            }
-            _ => {}
+    /// The row with `earlier` laid over it. Without a row, only the key's columns are known.
+    fn columns(&self, earlier: Option<&Row>) -> Value {
+        let earlier = earlier.map(|earlier| self.schema.present(earlier));
+        let convert = |row: &Row| {
+            let row = self.schema.present(row);
+            let values = row.iter().map(|(column, value)| {
+                (column, earlier.as_ref().and_then(|earlier| earlier.get(column)).unwrap_or(value))
+            });
+            value::of_columns(self.schema, values)
+        };
+        match &self.change.row {
+            Some(row) => convert(row),
+            None => convert(&self.schema.key_columns(&self.change.key).unwrap_or_default()),
         }
     }
-    Ok(())
-}
-
-/// A DECIMAL travels as a string, which would be greater than any number.
-fn comparable<'a>(
-    schema: &Schema,
-    values: impl Iterator<Item = (&'a str, &'a serde_json::Value)>,
-) -> Value {
-    let is_decimal = |column| {
-        schema.column(column).is_some_and(|column| matches!(column.kind, Kind::Decimal { .. }))
-    };
-    let convert = |(column, value): (&'a str, &serde_json::Value)| {
-        let number = value
-            .as_str()
-            .and_then(|digits| digits.parse::<f64>().ok())
-            .filter(|_| is_decimal(column));
-        (column, number.map_or_else(|| Value::from_serialize(value), Value::from))
-    };
-    values.map(convert).collect()
 }

@@ -1,24 +1,159 @@
-use std::collections::BTreeSet;
-use std::fmt;
+//! Routing keys.
+
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use anyhow::Result;
-use minijinja::{Environment, UndefinedBehavior};
+use anyhow::{Result, bail, ensure};
+use minijinja::machinery::ast::{Expr, Stmt};
+use minijinja::{Value, context};
+use rowrelay_schema::Schema;
 use serde::Deserialize;
 
-const NAME: &str = "routing_key";
+use crate::evaluate::Scope;
+use crate::tree::Node;
+use crate::value::is_null;
+use crate::{parse, vocabulary};
+
+/// Far above what RabbitMQ takes. It only keeps a loop from filling the memory.
+const LONGEST: usize = 1 << 16;
 
 /// A routing key. A value is always one word of it, whatever the value holds.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Template {
-    environment: Arc<Environment<'static>>,
-    pub(crate) paths: BTreeSet<String>,
+    parts: Arc<[Part]>,
+    /// Every expression in `parts`, for the checks.
+    expressions: Arc<[Node]>,
+}
+
+enum Part {
+    Text(String),
+    Word(Node),
+    Set { name: String, value: Node },
+    If { condition: Node, then: Vec<Part>, otherwise: Vec<Part> },
+    For { name: String, items: Node, body: Vec<Part>, otherwise: Vec<Part> },
 }
 
 impl Template {
-    pub(crate) fn render(&self, variables: &minijinja::Value) -> Result<String> {
-        Ok(self.environment.get_template(NAME)?.render(variables)?)
+    /// Fails on a column that this table lacks, or on arithmetic that its type does not allow.
+    pub fn check_facts(&self, schema: &Schema) -> Result<()> {
+        self.expressions.iter().try_for_each(|tree| vocabulary::check_columns(tree, schema))
+    }
+
+    /// Whether it reads `old` or `changed`, which an outbox row without a payload cannot tell.
+    pub fn reads_old_values(&self) -> bool {
+        self.expressions.iter().any(|tree| vocabulary::reads(tree, &["old", "changed"]))
+    }
+
+    pub(crate) fn render(&self, variable: &dyn Fn(&str) -> Option<Value>) -> Result<String> {
+        let mut rendering = Rendering { variable, locals: Vec::new(), key: String::new() };
+        rendering.write(&self.parts)?;
+        Ok(rendering.key)
+    }
+}
+
+struct Rendering<'a> {
+    variable: &'a dyn Fn(&str) -> Option<Value>,
+    locals: Vec<(&'a str, Value)>,
+    key: String,
+}
+
+impl<'a> Rendering<'a> {
+    fn write(&mut self, parts: &'a [Part]) -> Result<()> {
+        for part in parts {
+            ensure!(self.key.len() <= LONGEST, "the routing key is over 255 bytes");
+            match part {
+                Part::Text(text) => self.key.push_str(text),
+                Part::Word(node) => self.write_word(&self.evaluate(node)?)?,
+                Part::Set { name, value } => self.locals.push((name, self.evaluate(value)?)),
+                Part::If { condition, then, otherwise } => {
+                    self.write(if self.evaluate(condition)?.is_true() { then } else { otherwise })?;
+                }
+                Part::For { name, items, body, otherwise } => {
+                    let items = Vec::from_iter(self.evaluate(items)?.try_iter()?);
+                    let (length, outer) = (items.len(), self.locals.len());
+                    for (index, item) in (1..).zip(items) {
+                        let place = context! { index, index0 => index - 1, length, first => index == 1, last => index == length };
+                        self.locals.extend([(name.as_str(), item), ("loop", place)]);
+                        self.write(body)?;
+                        self.locals.truncate(outer);
+                    }
+                    self.write(if length == 0 { otherwise } else { &[] })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_word(&mut self, value: &Value) -> fmt::Result {
+        if is_null(value) {
+            return Ok(());
+        }
+        value.to_string().chars().try_for_each(|character| match character {
+            '%' | '.' | '*' | '#' => write!(self.key, "%{:X}", u32::from(character)),
+            _ => self.key.write_char(character),
+        })
+    }
+
+    fn evaluate(&self, node: &Node) -> Result<Value> {
+        let variable = |name: &str| match self.locals.iter().rfind(|(local, _)| *local == name) {
+            Some((_, value)) => Some(value.clone()),
+            None => (self.variable)(name),
+        };
+        // A delete may come with no row, and must still be routed.
+        Scope { variable: &variable, needs_columns: false }.evaluate(node)
+    }
+}
+
+struct Reading<'a> {
+    source: &'a str,
+    locals: Vec<String>,
+    expressions: Vec<Node>,
+}
+
+impl Reading<'_> {
+    fn parts(&mut self, statements: &[Stmt]) -> Result<Vec<Part>> {
+        statements.iter().map(|statement| self.part(statement)).collect()
+    }
+
+    fn part(&mut self, statement: &Stmt) -> Result<Part> {
+        Ok(match statement {
+            Stmt::EmitRaw(text) if text.raw.contains(['{', '}']) => bail!(
+                "the braces in `{}` stand for nothing; a value goes in double braces, as in `{{{{ table }}}}`",
+                text.raw
+            ),
+            Stmt::EmitRaw(text) => Part::Text(text.raw.to_owned()),
+            Stmt::EmitExpr(emit) => Part::Word(self.expression(&emit.expr)?),
+            Stmt::Set(set) => {
+                Part::Set { value: self.expression(&set.expr)?, name: self.local(&set.target)? }
+            }
+            Stmt::IfCond(choice) => Part::If {
+                condition: self.expression(&choice.expr)?,
+                then: self.parts(&choice.true_body)?,
+                otherwise: self.parts(&choice.false_body)?,
+            },
+            Stmt::ForLoop(each) if each.filter_expr.is_none() && !each.recursive => {
+                let (items, outer) = (self.expression(&each.iter)?, self.locals.len());
+                self.locals.push("loop".to_owned());
+                let (name, body) = (self.local(&each.target)?, self.parts(&each.body)?);
+                self.locals.truncate(outer);
+                Part::For { name, items, body, otherwise: self.parts(&each.else_body)? }
+            }
+            _ => bail!("the only statements of a routing key are `if`, `set` and a plain `for`"),
+        })
+    }
+
+    fn expression(&mut self, expression: &Expr) -> Result<Node> {
+        let tree = parse::lower(expression, self.source)?;
+        vocabulary::check_names(&tree, &self.locals)?;
+        self.expressions.push(tree.clone());
+        Ok(tree)
+    }
+
+    fn local(&mut self, target: &Expr) -> Result<String> {
+        let Expr::Var(variable) = target else { bail!("`set` and `for` take one name") };
+        self.locals.push(variable.id.to_owned());
+        Ok(variable.id.to_owned())
     }
 }
 
@@ -26,26 +161,13 @@ impl TryFrom<String> for Template {
     type Error = String;
 
     fn try_from(source: String) -> Result<Template, String> {
-        let mut environment = Environment::new();
-        // A delete may come with no row, and must still be routed. Names are checked at start-up.
-        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
-        environment.set_debug(false);
-        environment.set_formatter(|output, _, value| {
-            let text = if value.is_none() { String::new() } else { value.to_string() };
-            Ok(output.write_str(
-                &text
-                    .replace('%', "%25")
-                    .replace('.', "%2E")
-                    .replace('*', "%2A")
-                    .replace('#', "%23"),
-            )?)
+        let mut reading = Reading { source: &source, locals: Vec::new(), expressions: Vec::new() };
+        let parts = parse::template(&source).and_then(|parsed| match &parsed {
+            Stmt::Template(template) => reading.parts(&template.children),
+            other => reading.parts(std::slice::from_ref(other)),
         });
-        crate::filters::add_to(&mut environment);
-        let paths = environment
-            .add_template_owned(NAME, crate::ordering::guard_template(&source))
-            .and_then(|()| Ok(environment.get_template(NAME)?.undeclared_variables(true)))
-            .map_err(|error| format!("bad template: {error}"))?;
-        Ok(Template { paths: paths.into_iter().collect(), environment: environment.into() })
+        let parts = parts.map_err(|error| format!("bad template: {error}"))?;
+        Ok(Template { parts: parts.into(), expressions: reading.expressions.into() })
     }
 }
 

@@ -1,5 +1,8 @@
 //! From a row to its document.
 
+pub mod date_format;
+mod fit;
+
 use std::borrow::Cow;
 
 use anyhow::{Context, Result};
@@ -9,8 +12,12 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+pub use self::fit::Fit;
 use crate::Settings;
+use crate::mapping::nearest;
 
+/// Rises when the same config and row give another document. An index's stamp records it.
+pub const FORMAT: u32 = 1;
 /// Holds the key in a document whose `_id` is a hash of it.
 pub const KEY_FIELD: &str = "_rowrelay_key";
 /// Ids that start this way are ours, so a key that happens to is hashed as well.
@@ -18,7 +25,7 @@ const HASHED: &str = "sha256:";
 const LONGEST_ID: usize = 512;
 
 /// Borrows what it can from the row, as most fields are a column unchanged.
-pub struct Document<'a>(pub Vec<(&'a str, Cow<'a, Value>)>);
+pub struct Document<'a>(pub Vec<(Cow<'a, str>, Cow<'a, Value>)>);
 
 impl Serialize for Document<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -41,27 +48,35 @@ pub fn key(id: String, document: &Row) -> Key {
 
 pub fn build<'a>(
     settings: &'a Settings,
-    _schema: &Schema,
+    schema: &Schema,
     key: &Key,
     row: &'a Row,
 ) -> Result<Document<'a>> {
-    let mut document = Vec::with_capacity(row.iter().len());
-    match &settings.fields {
-        None => document.extend(row.iter().map(|(column, value)| (column, Cow::Borrowed(value)))),
-        Some(fields) => {
-            for (name, expression) in fields {
-                let value = match expression.as_variable().and_then(|column| row.get(column)) {
-                    Some(value) => Cow::Borrowed(value),
-                    None => Cow::Owned(
-                        expression.evaluate(row).with_context(|| format!("field `{name}`"))?,
-                    ),
-                };
-                document.push((name, value));
-            }
+    let mut document = Vec::with_capacity(row.iter().len() + settings.extra.len());
+    let mut add = |name: &'a str, mut value: Cow<'a, Value>| {
+        match settings.fit(name) {
+            Some(fit) => value = fit.apply(&value).map_or(value, Cow::Owned),
+            None => document.extend(
+                nearest::stand_in(settings, schema, name, &value)
+                    .map(|(name, value)| (Cow::Owned(name), Cow::Owned(value))),
+            ),
         }
+        document.push((Cow::Borrowed(name), value));
+    };
+    for (column, value) in row.iter().filter(|(column, _)| settings.copies(column)) {
+        add(column, Cow::Borrowed(value));
+    }
+    for (name, field) in settings.computed() {
+        let value = match field.unchanged(schema, row) {
+            Some(value) => Cow::Borrowed(value),
+            None => {
+                Cow::Owned(field.evaluate(schema, row).with_context(|| format!("field `{name}`"))?)
+            }
+        };
+        add(name, value);
     }
     if let Cow::Owned(_) = id(key) {
-        document.push((KEY_FIELD, Cow::Owned(key.as_str().into())));
+        document.push((KEY_FIELD.into(), Cow::Owned(key.as_str().into())));
     }
     Ok(Document(document))
 }

@@ -1,8 +1,11 @@
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use rowrelay_expression::Expression;
+use rowrelay_expression::Field;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
+
+use crate::document::Fit;
 
 /// `[table.search]`.
 #[derive(Clone, Debug, Deserialize)]
@@ -12,13 +15,19 @@ pub struct Settings {
     #[serde(default = "table_name", deserialize_with = "index_name")]
     pub index: String,
     /// The document's fields. Without them it is the row itself.
-    pub fields: Option<BTreeMap<String, Expression>>,
+    pub fields: Option<BTreeMap<String, Field>>,
+    /// More fields. One takes the place of a column of its name.
+    #[serde(default)]
+    pub extra: BTreeMap<String, Field>,
     /// Laid over the mapping derived from the column types.
     #[serde(default)]
     pub mapping: Map<String, Value>,
     /// Index settings, such as shards and analyzers.
     #[serde(default)]
     pub settings: Map<String, Value>,
+    /// Worked out from `mapping` once, rather than for each row.
+    #[serde(skip)]
+    fits: OnceLock<BTreeMap<String, Fit>>,
 }
 
 impl Settings {
@@ -40,7 +49,25 @@ impl Settings {
     }
     /// Changes whenever the config asks for other documents or another index.
     pub(crate) fn shape(&self) -> String {
-        rowrelay_sink::fingerprint(&json!([self.fields, self.mapping, self.settings]).to_string())
+        let mut parts = vec![json!(self.fields), json!(self.mapping), json!(self.settings)];
+        // Aliases are named by the shape, so a config without `extra` must keep the one it has.
+        parts.extend((!self.extra.is_empty()).then(|| json!(self.extra)));
+        rowrelay_sink::fingerprint(&Value::from(parts).to_string())
+    }
+
+    /// Those of `fields` and of `extra`.
+    pub(crate) fn computed(&self) -> impl Iterator<Item = (&str, &Field)> {
+        self.fields.iter().flatten().chain(&self.extra).map(|(name, field)| (name.as_str(), field))
+    }
+
+    /// Whether the document has this column under its own name, with no expression.
+    pub(crate) fn copies(&self, column: &str) -> bool {
+        self.fields.is_none() && !self.extra.contains_key(column)
+    }
+
+    /// What `mapping` asks of a field's values, if it maps the field.
+    pub(crate) fn fit(&self, field: &str) -> Option<&Fit> {
+        self.fits.get_or_init(|| Fit::all_of(&self.mapping)).get(field)
     }
 }
 
@@ -55,6 +82,11 @@ fn allowed(c: char) -> bool {
 fn index_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let template = String::deserialize(deserializer)?;
     let name = template.replace("{schema}", "s").replace("{table}", "t");
+    if name.contains(['{', '}']) {
+        return Err(de::Error::custom(
+            "these braces stand for nothing; an index name takes only `{schema}` and `{table}`",
+        ));
+    }
     match name.starts_with(char::is_alphanumeric) && name.chars().all(allowed) && name.len() <= 128
     {
         true => Ok(template),

@@ -6,10 +6,10 @@ use rowrelay_sink::Origin;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::document;
 use crate::index::Index;
 
 const FORMAT: u32 = 1;
-const DOCUMENTS: u32 = 1;
 
 /// Stored in the mapping, under `_meta.rowrelay`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -37,7 +37,7 @@ impl Stamp {
             installation: origin.installation,
             table: origin.schema.table.table.clone(),
             shape,
-            documents: DOCUMENTS,
+            documents: document::FORMAT,
             epoch: 0,
         }
     }

@@ -60,9 +60,9 @@ impl SearchStore {
 
     pub(crate) fn definition(&self, origin: &Origin) -> Result<Value> {
         conditions::check_config(&self.settings.settings)?;
-        Ok(
-            json!({ "settings": self.settings.settings, "mappings": mapping::derive(&self.settings, &origin.schema)? }),
-        )
+        let mappings = mapping::derive(&self.settings, &origin.schema)?;
+        let settings = mapping::index_settings(&self.settings, &mappings);
+        Ok(json!({ "settings": settings, "mappings": mappings }))
     }
 
     pub(crate) fn is_successor(&self) -> bool {
@@ -161,10 +161,14 @@ impl Store for SearchStore {
         let Some(index) = self.find(&wanted).await? else { return Ok(None) };
         let stamp = wanted.check(&index)?;
         if stamp.shape != wanted.shape {
-            return Ok(Some("`fields`, `mapping` or `settings` changed".to_owned()));
+            return Ok(Some("`fields`, `extra`, `mapping` or `settings` changed".to_owned()));
         }
         let retyped = mapping::retyped(&self.definition(origin)?["mappings"], &index.properties());
-        Ok(retyped.map(|field| format!("the type of `{field}` changed")))
+        if let Some(field) = retyped {
+            return Ok(Some(format!("the type of `{field}` changed")));
+        }
+        let is_earlier = stamp.documents < document::FORMAT;
+        Ok(is_earlier.then(|| mapping::miswritten(&self.settings, &origin.schema)).flatten())
     }
 
     async fn reveal(&self) -> Result<()> {

@@ -1,0 +1,119 @@
+//! Expressions over a row's columns.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use minijinja::Value;
+use rowrelay_change::Row;
+use rowrelay_schema::{Column, Schema};
+use serde::{Deserialize, Serialize};
+
+use crate::arithmetic::Number;
+use crate::evaluate::Scope;
+use crate::tree::Node;
+use crate::{Type, inference, parse, revision, value};
+
+/// An expression in which each column is a variable, as in `search.fields`.
+///
+/// A column whose name is not a plain word is `row['its name']`, unless another is named `row`.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Field {
+    source: String,
+    tree: Arc<Node>,
+}
+
+impl Field {
+    /// The column, if the expression is nothing but that.
+    pub fn as_column<'a>(&self, schema: &'a Schema) -> Option<&'a Column> {
+        column(&self.tree, schema)
+    }
+
+    /// The row's own value, if the expression is nothing but a column.
+    pub fn unchanged<'a>(&self, schema: &Schema, row: &'a Row) -> Option<&'a serde_json::Value> {
+        row.get(self.tree.as_variable().or_else(|| Some(&self.as_column(schema)?.name))?)
+    }
+
+    /// Fails if it reads what is not a column, or does what the columns' types do not allow.
+    pub fn check(&self, schema: &Schema) -> Result<Type> {
+        for node in self.tree.walk() {
+            let name = match (node.as_variable(), node.as_column()) {
+                (Some("row"), _) => continue,
+                (Some(name), _) => name,
+                (_, Some(("row", name))) if schema.column("row").is_none() => name,
+                _ => continue,
+            };
+            if schema.column(name).is_none() {
+                bail!("it reads `{name}`, which is not a column or is excluded");
+            }
+        }
+        self.infer(schema)
+    }
+
+    pub fn evaluate(&self, schema: &Schema, row: &Row) -> Result<serde_json::Value> {
+        let variable = |name: &str| match row.get(name) {
+            Some(json) => Some(value::of_column(schema, name, json)),
+            None => (name == "row").then(|| value::of_columns(schema, row.iter())),
+        };
+        let result = Scope { variable: &variable, needs_columns: true }.evaluate(&self.tree)?;
+        value::to_json(self.conform(schema, result)?)
+    }
+
+    /// Whether release 0.1, which knew neither NULL nor DECIMAL, may have given another value.
+    pub fn was_miscomputed(&self, schema: &Schema) -> bool {
+        revision::differs(&self.tree, schema)
+    }
+
+    fn infer(&self, schema: &Schema) -> Result<Type> {
+        inference::infer(&self.tree, &|node| column(node, schema).map(Type::of))
+    }
+
+    /// Writes a result as its type says, whichever branch gave it: `price or 0` is `"0.00"`.
+    fn conform(&self, schema: &Schema, result: Value) -> Result<Value> {
+        // Empty text and an empty list are what `and` gives when it stops at one.
+        let number = Number::of(&result);
+        if number.is_none() && (result.is_true() || value::is_null(&result)) {
+            return Ok(result);
+        }
+        let exact = number.as_ref().and_then(Number::to_exact);
+        Ok(match (self.infer(schema)?, exact) {
+            (Type::Boolean, _) => result.is_true().into(),
+            (Type::Decimal { scale, .. }, Some(exact)) => Value::from_object(exact.cast(scale)),
+            (Type::Integer { .. }, Some(exact)) if !result.is_integer() => exact.truncate().into(),
+            (Type::Double, _) => value::approximate(result.clone()),
+            _ => result.clone(),
+        })
+    }
+}
+
+/// The column that a node names.
+pub(crate) fn column<'a>(node: &Node, schema: &'a Schema) -> Option<&'a Column> {
+    match node.as_column() {
+        Some(("row", name)) if schema.column("row").is_none() => schema.column(name),
+        _ => schema.column(node.as_variable()?),
+    }
+}
+
+impl TryFrom<String> for Field {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Field, String> {
+        let source = source.trim().to_owned();
+        let tree =
+            parse::expression(&source).map_err(|error| format!("bad expression: {error}"))?;
+        Ok(Field { source, tree: tree.into() })
+    }
+}
+
+impl From<Field> for String {
+    fn from(field: Field) -> String {
+        field.source
+    }
+}
+
+impl fmt::Debug for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
