@@ -4,8 +4,8 @@ mod part;
 
 use base64::prelude::*;
 use rowrelay_change::{Key, RawRow, Row};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -42,7 +42,14 @@ impl Schema {
     /// it is spelled as the payload's row spells it.
     pub fn key_of_payload(&self, text: &str, row: &RawRow) -> Result<Key, MalformedKey> {
         let typed = self.parse_key(text)?;
-        let row = self.key_has_spellings().then(|| serde_json::from_str(row.get()).ok()).flatten();
+        // The second test saves parsing the row of nearly every payload.
+        let member = |column: &Column| format!("{}:{}", json!(column.name), json!(typed));
+        if !self.key_has_spellings()
+            || matches!(&self.key[..], [column] if row.get().contains(&member(column)))
+        {
+            return Ok(typed);
+        }
+        let row = serde_json::from_str(row.get()).ok();
         let stored = row.and_then(|row| self.parse_key(self.key_of(&row).as_str()).ok());
         let is_respelled =
             |key: &Key| *key != typed && self.plain_spelling(key) == self.plain_spelling(&typed);
