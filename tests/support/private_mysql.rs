@@ -29,6 +29,9 @@ const LEAN_MARIADB: [&str; 2] = ["--innodb-log-file-size=8M", "--character-set-s
 const BINLOG: [&str; 3] =
     ["--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--binlog-row-metadata=FULL"];
 
+/// For [`PrivateMysql::start_in_zone`]. It needs no files of time zones.
+pub const CENTRAL_EUROPE: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
+
 static PROGRAMS: LazyLock<PathBuf> =
     LazyLock::new(|| Path::new(script(&["prefix"]).trim()).join("bin"));
 
@@ -45,7 +48,15 @@ pub struct PrivateMysql {
 impl PrivateMysql {
     /// With GTIDs and full row metadata, unless `options` for `mysqld` say otherwise.
     pub async fn start(options: &[&str]) -> PrivateMysql {
-        let template = tokio::task::spawn_blocking(template).await.unwrap();
+        PrivateMysql::start_in_zone("UTC0", options).await
+    }
+
+    /// The same, as if on a host whose `TZ` is `zone`.
+    pub async fn start_in_zone(zone: &str, options: &[&str]) -> PrivateMysql {
+        // MySQL takes this one only from a data directory that was made with it.
+        let lasting = options.iter().find(|option| option.starts_with("--lower-case-table-names"));
+        let lasting = lasting.map(ToString::to_string);
+        let template = tokio::task::spawn_blocking(|| template(lasting)).await.unwrap();
         let (directory, mut command) = (TempDir::new().unwrap(), lean("mysqld"));
         let (data, log) = (directory.path().join("data"), directory.path().join("log"));
         succeed(Command::new("cp").arg("-R").arg(template).arg(&data));
@@ -55,7 +66,7 @@ impl PrivateMysql {
         command.args(["--bind-address=127.0.0.1", "--socket=mysql.sock"]);
         command.args([format!("--port={port}"), format!("--server-id={port}")]);
         command.args(if is_mariadb() { &["--log-bin=binlog"][..] } else { &BINLOG });
-        command.args(options).stderr(File::create(&log).unwrap());
+        command.env("TZ", zone).args(options).stderr(File::create(&log).unwrap());
         let url = format!("mysql://root@127.0.0.1:{port}").parse().unwrap();
         let child = command.spawn().unwrap();
         let mut mysql = PrivateMysql { url, command, child, port, directory };
@@ -167,7 +178,12 @@ fn lean(program: &str) -> Command {
 }
 
 /// An empty data directory. Making one takes seconds, so it is kept between runs.
-fn template() -> PathBuf {
+fn template(option: Option<String>) -> PathBuf {
+    let lean = |program| {
+        let mut command = lean(program);
+        command.args(&option);
+        command
+    };
     let mut hasher = DefaultHasher::new();
     format!("{:?}", lean("mysqld")).hash(&mut hasher);
     let kept = Path::new(env!("CARGO_TARGET_TMPDIR"));

@@ -168,6 +168,11 @@ impl SinkName {
         SinkName::new("subscription", &format!("{name}.{table}"))
     }
 
+    /// A name that was read back from Rowrelay's own tables.
+    pub fn stored(name: String) -> SinkName {
+        SinkName(name)
+    }
+
     pub fn is_subscription(&self) -> bool {
         self.kind() == "subscription"
     }
