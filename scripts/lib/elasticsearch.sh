@@ -26,20 +26,35 @@ java_17() {
   return 1
 }
 
-# elasticsearch_add_module HOME VERSION NAME: the set's list NAME has the class, and then the jars.
-elasticsearch_add_module() {
-  local dir=$1/modules/$3 entries
-  mapfile -t entries < <(listed "$3" "$search_environment")
-  ((${#entries[@]})) || return 0
-  maven_fetch "$dir" "${entries[@]:1}"
-  cat >"$dir/plugin-descriptor.properties" <<END
-name=$3
+# elasticsearch_describe DIR VERSION CLASS: makes a module of the jars in DIR.
+elasticsearch_describe() {
+  cat >"$1/plugin-descriptor.properties" <<END
+name=${1##*/}
 description=Added for Rowrelay's tests
-classname=${entries[0]}
+classname=$3
 version=$2
 elasticsearch.version=$2
 java.version=1.8
 END
+}
+
+# elasticsearch_fetch_module HOME VERSION NAME: the set's list NAME has the class, and then the jars.
+elasticsearch_fetch_module() {
+  local dir=$1/modules/$3 entries
+  mapfile -t entries < <(listed "$3" "$search_environment")
+  ((${#entries[@]})) || return 0
+  maven_fetch "$dir" "${entries[@]:1}"
+  elasticsearch_describe "$dir" "$2" "${entries[0]}"
+}
+
+# elasticsearch_compile_module HOME VERSION CLASS
+elasticsearch_compile_module() {
+  local dir=$1/modules/${3,,}
+  [[ -x $1/jdk/bin/javac ]] || die "install the JDK of Java 17; its runtime alone cannot compile $3"
+  mkdir -p "$dir"
+  "$1/jdk/bin/javac" -proc:none -cp "$1/lib/*" -d classes "$scripts/environments/$3.java"
+  "$1/jdk/bin/jar" --create --file "$dir/$3.jar" -C classes .
+  elasticsearch_describe "$dir" "$2" "$3"
 }
 
 # elasticsearch_relocate HOME POM: rewrites analysis-common for classes that have moved since it was built.
@@ -70,12 +85,14 @@ elasticsearch_install() (
   maven_fetch "$PWD" "$artifact"
   unzip -q "elasticsearch-$version.zip"
   new=$PWD/elasticsearch-$version
+  ln -s "$java" "$new/jdk"
   for module in reindex analysis-common; do
-    elasticsearch_add_module "$new" "$version" "$module"
+    elasticsearch_fetch_module "$new" "$version" "$module"
   done
+  class=$(listed compiled "$search_environment")
+  [[ -z $class ]] || elasticsearch_compile_module "$new" "$version" "$class"
   pom=$(listed relocate "$search_environment")
   [[ -z $pom ]] || elasticsearch_relocate "$new" "$pom"
-  ln -s "$java" "$new/jdk"
   chmod -R a+rX "$new"
   # The launcher starts Java with this as its working directory, where a crash leaves its report.
   ((UID != 0)) || chown nobody "$new/logs"

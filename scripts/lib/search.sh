@@ -38,7 +38,7 @@ END
 search_command() {
   local dir=$1 options="-Xms$2 -Xmx$2" user=()
   # These start again and again, and with the quick compiler alone that takes less work.
-  [[ $stack != chaos && $dir != */secured ]] || options+=" -XX:TieredStopAtLevel=1"
+  [[ $stack != chaos && $dir != */secured && $dir != */own ]] || options+=" -XX:TieredStopAtLevel=1"
   if ((UID == 0)); then
     [[ -e $dir/configured ]] || chown -hR nobody "$dir"
     user=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
@@ -80,6 +80,16 @@ search_start() {
   fi
   search_command "$dir" "$heap"
   search_spawn search "$dir"
+}
+
+# search_run DIR HTTP_PORT TRANSPORT_PORT [SETTING...]: for a test that needs settings of its own.
+search_run() {
+  local dir=$1
+  search_configure "$dir" "$2" "$3"
+  ! elasticsearch_has_security || echo "xpack.security.enabled: false" >>"$dir/config/elasticsearch.yml"
+  printf '%s\n' "${@:4}" >>"$dir/config/$search_product.yml"
+  search_command "$dir" 512m
+  exec "${search[@]}" "$(search_home)/bin/$search_product"
 }
 
 # search_healthy URL [CURL_OPTION...]: yellow means that every primary shard has recovered.
