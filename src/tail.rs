@@ -72,6 +72,8 @@ fn expand(system: &System, typed: String) -> Result<String> {
 
 fn line(change: &Change, [table, tier, op]: [&str; 3], as_json: bool) -> String {
     let Change { id, key, version, written_at, row, old, traceparent, .. } = change;
+    // The insert that ends a change of the key carries old values for Canal's format alone.
+    let old = old.as_ref().filter(|_| change.moved.is_none());
     if as_json {
         let object = json!({
             "id": id, "table": table, "tier": tier, "op": op, "key": key, "version": version,
