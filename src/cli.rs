@@ -8,7 +8,8 @@ use crate::report::{Output, Verdict, print};
 use crate::run::Role;
 use crate::system::System;
 use crate::{
-    backfill, count, dead_letters, doctor, init, migrate, reindex, run, status, tail, trace, verify,
+    backfill, count, dead_letters, doctor, identity, init, migrate, reindex, run, status, tail,
+    take_over, trace, verify,
 };
 
 #[derive(Parser)]
@@ -69,6 +70,8 @@ enum Command {
     Verify(verify::Arguments),
     /// Build a new index with the current config, and swap it in with no gap for readers
     Reindex(reindex::Arguments),
+    /// After a move, rename or restore of MySQL, make the queues and stores this database's
+    TakeOver(take_over::Arguments),
     /// Changes that could not be applied
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
@@ -80,6 +83,13 @@ impl Cli {
     pub async fn execute(self) -> Result<Verdict> {
         let system = || System::new(Config::load(&self.config)?);
         let discovered = async || system()?.discover().await;
+        // For the commands that write to a store or a queue.
+        let established = async || {
+            let system = discovered().await?;
+            identity::establish(&system).await?;
+            system.tables.remember_columns(&system.database).await?;
+            anyhow::Ok(system)
+        };
         match self.command {
             Command::Init(arguments) => init::run(arguments).await?,
             Command::Migrate { print: false } => migrate::apply(&system()?).await?,
@@ -99,14 +109,17 @@ impl Cli {
             }
             Command::Count(arguments) => return count::run(&discovered().await?, arguments).await,
             Command::Backfill(arguments) => {
-                return backfill::run(&discovered().await?, arguments).await;
+                return backfill::run(&established().await?, arguments).await;
             }
             Command::Verify(arguments) => {
-                return verify::run(&discovered().await?, arguments).await;
+                return verify::run(&established().await?, arguments).await;
             }
-            Command::Reindex(arguments) => reindex::run(&discovered().await?, arguments).await?,
+            Command::Reindex(arguments) => reindex::run(&established().await?, arguments).await?,
+            Command::TakeOver(arguments) => {
+                return take_over::run(&discovered().await?, arguments).await;
+            }
             Command::DeadLetters(command) => {
-                return dead_letters::run(&discovered().await?, command).await;
+                return dead_letters::run(&established().await?, command).await;
             }
             Command::Trace { table, key, output } => {
                 let trace = trace::gather(&system()?, &table, &key).await?;

@@ -22,6 +22,11 @@ pub struct Config {
     pub redis_url: Option<SecretString>,
     /// The certificates, in PEM, that sign those of the servers.
     pub ca_file: Option<PathBuf>,
+    /// Each of these takes the place of `ca_file` for one server.
+    pub database_ca_file: Option<PathBuf>,
+    pub amqp_ca_file: Option<PathBuf>,
+    pub elasticsearch_ca_file: Option<PathBuf>,
+    pub redis_ca_file: Option<PathBuf>,
     /// The zone in which DATETIME values are meant.
     pub time_zone: Option<rowrelay_schema::Zone>,
     #[serde(skip)]
@@ -37,6 +42,14 @@ pub struct Config {
     pub trace: bool,
 }
 
+/// The certificates, in PEM, that sign those of each server.
+pub struct Authorities {
+    pub database: Option<String>,
+    pub amqp: Option<String>,
+    pub elasticsearch: Option<String>,
+    pub redis: Option<String>,
+}
+
 impl Default for Config {
     fn default() -> Config {
         Config {
@@ -47,6 +60,10 @@ impl Default for Config {
             elasticsearch_api_key: None,
             redis_url: None,
             ca_file: None,
+            database_ca_file: None,
+            amqp_ca_file: None,
+            elasticsearch_ca_file: None,
+            redis_ca_file: None,
             time_zone: None,
             token: None,
             hotel_api: None,
@@ -70,7 +87,20 @@ impl Config {
             anyhow!("{file}, line {}: {}", before.matches('\n').count() + 1, error.message())
         })?;
         // The config means the same from any working directory.
-        config.ca_file = config.ca_file.map(|ca| path.parent().unwrap_or(path).join(ca));
+        let Config {
+            ca_file,
+            database_ca_file,
+            amqp_ca_file,
+            elasticsearch_ca_file,
+            redis_ca_file,
+            ..
+        } = &mut config;
+        for ca in [ca_file, database_ca_file, amqp_ca_file, elasticsearch_ca_file, redis_ca_file]
+            .into_iter()
+            .flatten()
+        {
+            *ca = path.parent().unwrap_or(path).join(&ca);
+        }
         config.overlay_environment()?;
         config.validate().with_context(|| file.to_string())?;
         Ok(config)
@@ -90,16 +120,16 @@ impl Config {
         Ok(config)
     }
 
-    /// The contents of `ca_file`.
-    pub fn read_ca(&self) -> Result<Option<String>> {
-        let Some(path) = &self.ca_file else { return Ok(None) };
-        let file = path.display();
-        let pem = read_text(path).with_context(|| format!("cannot read `ca_file` {file}"))?;
-        ensure!(
-            pem.contains("-----BEGIN CERTIFICATE-----"),
-            "`ca_file` {file} holds no certificate in PEM format"
-        );
-        Ok(Some(pem))
+    /// The CA of each server: that of its own key, or else that of `ca_file`.
+    pub fn read_authorities(&self) -> Result<Authorities> {
+        let common = read_ca("ca_file", &self.ca_file)?;
+        let of = |key, path| anyhow::Ok(read_ca(key, path)?.or_else(|| common.clone()));
+        Ok(Authorities {
+            database: of("database_ca_file", &self.database_ca_file)?,
+            amqp: of("amqp_ca_file", &self.amqp_ca_file)?,
+            elasticsearch: of("elasticsearch_ca_file", &self.elasticsearch_ca_file)?,
+            redis: of("redis_ca_file", &self.redis_ca_file)?,
+        })
     }
 
     fn overlay_environment(&mut self) -> Result<()> {
@@ -156,6 +186,17 @@ impl Config {
         }
         Ok(())
     }
+}
+
+fn read_ca(key: &str, path: &Option<PathBuf>) -> Result<Option<String>> {
+    let Some(path) = path else { return Ok(None) };
+    let file = path.display();
+    let pem = read_text(path).with_context(|| format!("cannot read `{key}` {file}"))?;
+    ensure!(
+        pem.contains("-----BEGIN CERTIFICATE-----"),
+        "`{key}` {file} holds no certificate in PEM format"
+    );
+    Ok(Some(pem))
 }
 
 /// Follows a byte order mark, which Notepad and PowerShell's `>` both write.

@@ -1,43 +1,123 @@
-//! `rowrelay doctor`: what would stop `run`, and how to mend it. It changes nothing.
+//! The one set of checks, which `rowrelay doctor` prints and `rowrelay run` starts with.
 //!
 //! Each file checks one part and writes to the [`Report`]. A check is left out when one that it
-//! rests on has failed, so that one cause shows as one fault.
+//! rests on has failed, so that one cause shows as one fault. A fault either keeps `run` from
+//! starting, or makes one part wait while the others run. Advice stops nothing.
 
 mod binlog;
 mod broker;
 mod grants;
 mod mysql;
 mod report;
+mod sinks;
 mod stores;
 mod tables;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rowrelay_mysql::installation::Installation;
+use tokio::time::timeout;
 
 pub use self::report::Report;
 use crate::config::Config;
 use crate::system::System;
+use crate::{identity, run};
+
+/// At start-up, a server that takes longer than this to answer is treated as down.
+const START_LIMIT: Duration = Duration::from_secs(5);
+
+/// How far the sinks are tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    /// Only what is quick, since the sinks are about to meet the rest themselves.
+    Start,
+    Thorough,
+}
 
 pub async fn examine(config: Config) -> Report {
     let mut report = Report::default();
-    let system = match System::new(config) {
-        Ok(system) => system,
+    match System::new(config).and_then(|system| run::choose(&system, &[]).map(|_| system)) {
+        Ok(system) => check(&system, Depth::Thorough, &mut report).await,
         Err(error) => {
-            report.fault("config", error, "correct that setting, in the config or the environment");
-            return report;
-        }
-    };
-    // If this fails, one of the checks below says why.
-    let system = system.discover().await.unwrap_or(system);
-    let mut sound_tables = Vec::new();
-    if let Some(account) = mysql::connect(&system, &mut report).await {
-        let migrated = mysql::check_own_tables(&system, &account, &mut report).await;
-        binlog::check(&system, &mut report).await;
-        for table in &system.tables.followed {
-            // A store is checked against the installation's id, which `migrate` makes.
-            if tables::check(&system.table(table), &account, &mut report).await && migrated {
-                sound_tables.push(table);
-            }
+            report.fault("config", error, "correct that setting, in the config or the environment")
         }
     }
-    broker::check(&system, &mut report).await;
-    stores::check(&system, &sound_tables, &mut report).await;
     report
+}
+
+/// Fails on a fault that must keep `run` from starting. A server that is down is not one.
+pub async fn admit(system: &System) -> Result<()> {
+    let mut report = Report::default();
+    check(system, Depth::Start, &mut report).await;
+    report.into_verdict()
+}
+
+async fn check(system: &System, depth: Depth, report: &mut Report) {
+    let limit = if depth == Depth::Start { START_LIMIT } else { Duration::MAX };
+    let (mut of_broker, mut of_stores) = (Report::default(), Report::default());
+    let (database, broker, stores) = tokio::join!(
+        timeout(limit, check_database(system, report)),
+        timeout(limit, broker::check(system, &mut of_broker)),
+        stores::check(system, limit, &mut of_stores),
+    );
+    report.extend([of_broker, of_stores]);
+    let Ok(Some(sound)) = database else { return };
+    if let Some(installation) = check_identity(&sound.system, report).await
+        && !installation.has_moved()
+    {
+        let servers = sinks::Usable { broker: broker.unwrap_or_default(), stores };
+        timeout(limit, sinks::check(&sound, servers, depth, report)).await.ok();
+    }
+}
+
+/// The tables that passed their own checks.
+struct Sound {
+    /// With the tables that the patterns match.
+    system: System,
+    tables: Vec<crate::tables::TableConfig>,
+}
+
+/// `None` unless Rowrelay's own tables can be used.
+async fn check_database(system: &System, report: &mut Report) -> Option<Sound> {
+    let account = mysql::connect(system, report).await?;
+    let migrated = mysql::check_own_tables(system, &account, report).await;
+    let system = match system.discover().await {
+        Ok(discovered) => {
+            tables::advise(&discovered, report);
+            discovered
+        }
+        Err(error) => {
+            if migrated {
+                report.refusal("tables", error, "mend that, so that the patterns can be matched");
+            }
+            system.clone()
+        }
+    };
+    binlog::check(&system, report).await;
+    let mut tables = Vec::new();
+    for table in &system.tables.followed {
+        if tables::check(&system.route(table), &account, report).await {
+            tables.push(table.clone());
+        }
+    }
+    migrated.then_some(Sound { system, tables })
+}
+
+async fn check_identity(system: &System, report: &mut Report) -> Option<Installation> {
+    match identity::check(system).await {
+        Ok(installation) if installation.has_moved() => {
+            let advice = "MySQL is another server than before. `rowrelay run` will follow it; the sinks can be checked after that";
+            report.advise("installation", advice);
+            Some(installation)
+        }
+        Ok(installation) => {
+            report.pass("installation", "the database and the queues are this config's");
+            Some(installation)
+        }
+        Err(error) => {
+            report.refusal("installation", error, "correct DATABASE_URL or `name`, as that says");
+            None
+        }
+    }
 }

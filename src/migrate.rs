@@ -4,18 +4,24 @@
 //! plain SQL that records itself, so a DBA can run it by hand instead.
 
 use anyhow::{Context, Result};
-use rowrelay_mysql::{Database, DriverError, Lease, errno, error_number, installation};
-use rowrelay_runtime::refuse;
+use rowrelay_mysql::{Database, DriverError, Lease, errno, error_number, server};
+use rowrelay_runtime::refuse_all;
 use sqlx::{AssertSqlSafe, Executor, Row};
 
 use crate::config::Config;
 use crate::report::print;
 use crate::system::System;
 
-const ENGINE: &[Migration] = &[Migration {
-    name: "engine/0001_outbox",
-    sql: include_str!("../migrations/engine/0001_outbox.sql"),
-}];
+const ENGINE: &[Migration] = &[
+    Migration {
+        name: "engine/0001_outbox",
+        sql: include_str!("../migrations/engine/0001_outbox.sql"),
+    },
+    Migration {
+        name: "engine/0002_identity",
+        sql: include_str!("../migrations/engine/0002_identity.sql"),
+    },
+];
 const HOTEL: &[Migration] = &[
     Migration {
         name: "hotel/0001_hotels",
@@ -51,7 +57,7 @@ impl Migration {
 
 pub async fn apply(system: &System) -> Result<()> {
     let database = &system.database;
-    installation::check_server(database).await?;
+    server::check(database).await?;
     let migrate = async {
         let mut connection = database.connect().await?;
         connection.execute(BRIEF_WAITS).await.map_err(DriverError)?;
@@ -96,7 +102,7 @@ pub fn tables(config: &Config) -> impl Iterator<Item = &'static str> {
 /// Refuses a database that `migrate` has yet to bring up to this release.
 pub async fn check(system: &System) -> Result<()> {
     match pending(&system.database, &system.config).await?.first() {
-        Some(migration) => refuse!(
+        Some(migration) => refuse_all!(
             "database `{}` lacks {}; run `rowrelay migrate`",
             system.database.name(),
             migration.name

@@ -1,7 +1,6 @@
 //! `rowrelay run`: starts the roles, and stops them on a signal.
 
 mod engine;
-mod preflight;
 mod tasks;
 
 use std::sync::Arc;
@@ -10,12 +9,14 @@ use anyhow::{Result, ensure};
 use rowrelay_change::Capture;
 use rowrelay_hotel::{Api, Backends, Index};
 use rowrelay_sink::Arrivals;
+use rowrelay_web::Server;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::engine::Engine;
 use self::tasks::Tasks;
+use crate::doctor;
 use crate::system::System;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -37,7 +38,7 @@ impl Role {
 pub async fn run(system: &System, asked: &[Role]) -> Result<()> {
     let shutdown = cancel_on_signal()?;
     let roles = choose(system, asked)?;
-    shutdown.run_until_cancelled(preflight::check(system, &roles)).await.transpose()?;
+    shutdown.run_until_cancelled(doctor::admit(system)).await.transpose()?;
 
     let mut tasks = Tasks::new(shutdown.clone());
     let committed = Arc::new(Notify::new());
@@ -76,7 +77,8 @@ fn hotel_backends(system: &System, committed: Arc<Notify>) -> Result<Backends> {
     })
 }
 
-fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
+/// The roles to run. Fails if the config lacks what one of them needs. It does not connect.
+pub fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
     let config = &system.config;
     let has_sinks =
         config.tables.iter().any(|section| section.search.is_some() || section.cache.is_some())
@@ -101,6 +103,30 @@ fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
         }
     }
     ensure!(!roles.is_empty(), "the config has nothing to run; add a [[table]]");
+    if roles.iter().any(Role::is_engine) {
+        system.broker()?;
+    }
+    if roles.contains(&Role::Sinks) {
+        config
+            .tables
+            .iter()
+            .any(|section| section.search.is_some())
+            .then(|| system.search())
+            .transpose()?;
+        config
+            .tables
+            .iter()
+            .any(|section| section.cache.is_some())
+            .then(|| system.redis())
+            .transpose()?;
+    }
+    if let Some(settings) = config.hotel_api.as_ref().filter(|_| roles.contains(&Role::Api)) {
+        Server::check(&settings.listen, config.token.as_ref())?;
+        hotel_backends(system, Arc::default())?;
+    }
+    if let Some(settings) = config.console.as_ref().filter(|_| roles.contains(&Role::Console)) {
+        Server::check(&[settings.listen], config.token.as_ref())?;
+    }
     Ok(roles)
 }
 

@@ -12,16 +12,18 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_broker::{Broker, Depth};
 use rowrelay_change::{Capture, SinkName};
-use rowrelay_mysql::Lease;
+use rowrelay_mysql::activity::{self, Job};
+use rowrelay_mysql::memos::{self, Kind, Memo};
 use rowrelay_mysql::parked::{self, Cause};
 use rowrelay_mysql::sinks::{self, SinkState};
-use rowrelay_runtime::within;
+use rowrelay_mysql::{Lease, installation};
+use rowrelay_runtime::{Refusal, within};
 use rowrelay_sink::{Mirror, Sink};
 use serde::Serialize;
 
 pub use self::findings::Finding;
-use crate::migrate;
 use crate::system::System;
+use crate::{identity, migrate};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(8);
 
@@ -48,6 +50,17 @@ pub struct MysqlStatus {
     pub relay_running: bool,
     pub binlog: Option<binlog::BinlogStatus>,
     pub parked: u64,
+    /// What each job of the sources and sinks last said of itself.
+    pub jobs: Vec<Job>,
+    /// Why this config may not work on this database or its queues.
+    #[serde(skip)]
+    pub foreign: Option<String>,
+    /// The subscriptions of which some message has reached a queue.
+    #[serde(skip)]
+    pub routed: Vec<Memo>,
+    /// The tables whose changes have lacked old values that an expression reads.
+    #[serde(skip)]
+    pub key_only: Vec<Memo>,
 }
 
 #[derive(Serialize)]
@@ -80,6 +93,11 @@ pub struct Books {
     pub estimated_rows: Option<u64>,
     pub parked: u64,
     pub waiting_for_locks: u64,
+    /// How many of a subscription's messages have reached no queue.
+    pub unroutable: u64,
+    /// Whether the table was restored or altered after the store was last compared with it.
+    #[serde(skip)]
+    pub table_is_newer: bool,
 }
 
 pub async fn gather(system: &System) -> Result<Status> {
@@ -107,9 +125,13 @@ pub async fn gather(system: &System) -> Result<Status> {
 
 impl<T> Seen<T> {
     pub async fn ask(server: &str, question: impl Future<Output = Result<T>>) -> Seen<T> {
-        within(ANSWER_LIMIT, server, question)
-            .await
-            .map_or_else(|error| Seen::Down { error: format!("{error:#}") }, Seen::Up)
+        within(ANSWER_LIMIT, server, question).await.into()
+    }
+}
+
+impl<T> From<Result<T>> for Seen<T> {
+    fn from(answer: Result<T>) -> Seen<T> {
+        answer.map_or_else(|error| Seen::Down { error: format!("{error:#}") }, Seen::Up)
     }
 }
 
@@ -117,7 +139,18 @@ async fn mysql(system: &System) -> Result<MysqlStatus> {
     let database = &system.database;
     migrate::check(system).await?;
     let backlog = rowrelay_relay::backlog(database).await?;
+    let belongs =
+        async { identity::check_queues(system, &installation::current(database).await?).await };
+    // If the broker is down, that is the finding.
+    let refusal = within(ANSWER_LIMIT / 4, "RabbitMQ", belongs)
+        .await
+        .err()
+        .filter(|error| error.is::<Refusal>());
     Ok(MysqlStatus {
+        jobs: activity::list(database).await?,
+        foreign: refusal.map(|error| error.to_string()),
+        routed: memos::list(database, Kind::Routed, None).await?,
+        key_only: memos::list(database, Kind::KeyOnly, None).await?,
         outbox_rows: backlog.rows,
         outbox_oldest_seconds: backlog.oldest_seconds,
         binlog: if system.captures(Capture::Binlog) {
@@ -181,7 +214,14 @@ async fn sink(
 async fn books(sink: &dyn Sink) -> Result<Books> {
     let (table, database, sink) = (sink.table(), &sink.table().database, sink.name());
     let state = sinks::state(database, sink).await?;
+    let replaced = memos::find(database, Kind::Replaced, sink.as_str()).await?;
     Ok(Books {
+        unroutable: memos::find(database, Kind::Unroutable, sink.as_str())
+            .await?
+            .map_or(0, |memo| memo.value),
+        table_is_newer: replaced
+            .zip(state.checked_seconds_ago)
+            .is_some_and(|(replaced, checked)| replaced.seconds_ago < checked),
         pass_due: state.pass_is_due(),
         estimated_rows: if state.pass_is_due() && !sink.is_subscription() {
             table.estimated_rows().await.ok()

@@ -6,13 +6,15 @@ use anyhow::{Context, Result, ensure};
 use rowrelay_broker::{Broker, Route};
 use rowrelay_cache::{CacheStore, Counter};
 use rowrelay_change::{Capture, SinkName, TableName};
-use rowrelay_mysql::{Database, Table};
+use rowrelay_expression::Expression;
+use rowrelay_mysql::{Database, Naming, Table};
 use rowrelay_search::SearchStore;
 use rowrelay_sink::{Mirror, Sink, Store};
 use rowrelay_subscription::Subscription;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
-use crate::config::Config;
+use crate::addresses;
+use crate::config::{Authorities, Config};
 use crate::tables::{TableConfig, Tables};
 
 #[derive(Clone)]
@@ -20,15 +22,18 @@ pub struct System {
     pub config: Arc<Config>,
     pub tables: Arc<Tables>,
     pub database: Database,
-    ca: Option<String>,
+    mysql: addresses::Mysql,
+    authorities: Arc<Authorities>,
 }
 
 impl System {
     pub fn new(config: Config) -> Result<System> {
-        let ca = config.read_ca()?;
-        let url = required(&config.database_url, "DATABASE_URL")?;
-        let database = Database::new(url, ca.as_deref())?;
-        let tables = Tables::named(&config.name, database.name(), &config.tables)?;
+        let authorities = config.read_authorities()?;
+        let mysql = addresses::mysql(&config.database_url, authorities.database.clone())?;
+        let database =
+            Database::new(mysql.url.expose_secret(), mysql.ca.as_deref())?.used_by(&config.name);
+        let naming = Naming { default_schema: database.name().to_owned(), ignores_case: false };
+        let tables = Tables::named(&config.name, naming, &config.tables)?;
         for subscription in &config.subscriptions {
             for table in subscription.tables.iter().flatten() {
                 ensure!(
@@ -38,7 +43,13 @@ impl System {
                 );
             }
         }
-        Ok(System { config: config.into(), tables: tables.into(), database, ca })
+        Ok(System {
+            config: config.into(),
+            tables: tables.into(),
+            database,
+            mysql,
+            authorities: authorities.into(),
+        })
     }
 
     /// With the tables that the patterns match now. Only this connects, and only if there are patterns.
@@ -54,15 +65,16 @@ impl System {
     }
 
     pub fn binlog_address(&self) -> Result<rowrelay_binlog::Address> {
-        rowrelay_binlog::Address::new(
-            required(&self.config.database_url, "DATABASE_URL")?,
-            self.ca.clone(),
-        )
+        rowrelay_binlog::Address::new(self.mysql.url.expose_secret(), self.mysql.ca.clone())
     }
 
     pub fn broker(&self) -> Result<Broker> {
-        let urls = required_list(&self.config.amqp_url, "AMQP_URL")?;
-        Broker::new(&urls, self.ca.as_deref(), &self.config.name)
+        let urls = addresses::amqp(&self.config.amqp_url)?;
+        Broker::new(
+            &Vec::from_iter(urls.iter().map(String::as_str)),
+            self.authorities.amqp.as_deref(),
+            &self.config.name,
+        )
     }
 
     pub fn routes(&self) -> Vec<Route> {
@@ -74,7 +86,9 @@ impl System {
             .subscribers(table)
             .map(|settings| SinkName::of_subscription(&settings.name, &table.name));
         let sinks = table.stores().chain(subscribed).collect();
-        Route { table: self.table(table), capture: table.capture, core: table.core.clone(), sinks }
+        let needs_old_values = table.core.as_ref().is_some_and(Expression::reads_old_values)
+            || self.subscribers(table).any(rowrelay_subscription::Settings::reads_old_values);
+        Route { table: self.table(table), core: table.core.clone(), needs_old_values, sinks }
     }
 
     pub fn subscriptions_of(&self, table: &TableConfig) -> Result<Vec<Subscription>> {
@@ -115,7 +129,7 @@ impl System {
     }
 
     pub fn binlog_routes(&self) -> Vec<Route> {
-        self.routes().into_iter().filter(|route| route.capture == Capture::Binlog).collect()
+        self.routes().into_iter().filter(|route| route.table.capture == Capture::Binlog).collect()
     }
 
     pub fn mirrors(&self) -> Result<Vec<Mirror>> {
@@ -140,25 +154,28 @@ impl System {
     }
 
     pub fn search(&self) -> Result<rowrelay_search::Client> {
-        let urls = required_list(&self.config.elasticsearch_url, "ELASTICSEARCH_URL")?;
+        let urls = addresses::elasticsearch(&self.config.elasticsearch_url)?;
         let api_key = self.config.elasticsearch_api_key.as_ref().map(ExposeSecret::expose_secret);
-        rowrelay_search::Client::new(&urls, self.ca.as_deref(), api_key)
+        rowrelay_search::Client::new(
+            &Vec::from_iter(urls.iter().map(String::as_str)),
+            self.authorities.elasticsearch.as_deref(),
+            api_key,
+        )
     }
 
     pub fn redis(&self) -> Result<rowrelay_cache::Client> {
         rowrelay_cache::Client::new(
-            required(&self.config.redis_url, "REDIS_URL")?,
-            self.ca.as_deref(),
+            &addresses::redis(&self.config.redis_url)?,
+            self.authorities.redis.as_deref(),
         )
     }
 
     pub fn table_named(&self, name: &TableName) -> Result<&TableConfig> {
         let names = self.tables.followed.iter().map(|table| &table.name);
-        let index =
-            name.position_among(names.clone(), self.database.name()).with_context(|| {
-                let names: Vec<_> = names.map(ToString::to_string).collect();
-                format!("the config has no table `{name}`; it has: {}", names.join(", "))
-            })?;
+        let index = self.tables.naming.position(name, names.clone()).with_context(|| {
+            let names: Vec<_> = names.map(ToString::to_string).collect();
+            format!("the config has no table `{name}`; it has: {}", names.join(", "))
+        })?;
         Ok(&self.tables.followed[index])
     }
 
@@ -166,41 +183,9 @@ impl System {
         Table {
             database: self.database.clone(),
             name: table.name.clone(),
+            capture: table.capture,
             columns: table.columns.clone(),
             zone: self.config.time_zone,
         }
     }
-}
-
-fn required<'a>(setting: &'a Option<SecretString>, variable: &str) -> Result<&'a str> {
-    unambiguous(given(setting, variable)?, variable)
-}
-
-/// Only a comma before a scheme separates addresses, so a password may hold one.
-fn required_list<'a>(setting: &'a Option<SecretString>, variable: &str) -> Result<Vec<&'a str>> {
-    let starts_url =
-        |text: &str| text.trim_start().trim_start_matches(char::is_alphabetic).starts_with("://");
-    let list = given(setting, variable)?.trim_end_matches(',');
-    let (mut urls, mut start) = (Vec::new(), 0);
-    for (comma, _) in list.match_indices(',').filter(|(at, _)| starts_url(&list[at + 1..])) {
-        urls.push(&list[start..comma]);
-        start = comma + 1;
-    }
-    urls.push(&list[start..]);
-    urls.into_iter().map(|url| unambiguous(url.trim(), variable)).collect()
-}
-
-fn given<'a>(setting: &'a Option<SecretString>, variable: &str) -> Result<&'a str> {
-    let missing = || format!("set {variable}, or `{}` in the config", variable.to_lowercase());
-    setting.as_ref().map(ExposeSecret::expose_secret).with_context(missing)
-}
-
-fn unambiguous<'a>(url: &'a str, variable: &str) -> Result<&'a str> {
-    // Such a URL may still parse, with part of the password as its path, which errors quote.
-    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-    ensure!(
-        after_scheme.split_once(['/', '?', '#']).is_none_or(|(_, path)| !path.contains('@')),
-        "{variable} has an `@` after its host; percent-encode any `/`, `?`, `#` or `@` in its parts"
-    );
-    Ok(url)
 }

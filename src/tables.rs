@@ -1,15 +1,17 @@
 //! From the config's `[[table]]` sections to the tables that are followed.
 
-use std::sync::LazyLock;
+mod listed_columns;
+mod shadows;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use regex::RegexSet;
 use rowrelay_binlog::Filter;
 use rowrelay_change::{Capture, SinkName, TableName};
 use rowrelay_expression::Expression;
-use rowrelay_mysql::{Columns, Database, Rule, feeds};
+use rowrelay_mysql::{Columns, Database, Naming, Rule, feeds};
 use serde::Deserialize;
 use sqlx::Row;
+
+pub use self::shadows::is_shadow;
 
 /// `[[table]]`: one table by `name`, or many by `match`.
 #[derive(Clone, Deserialize)]
@@ -23,6 +25,7 @@ pub struct Section {
     #[serde(default)]
     exclude: Vec<String>,
     columns: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "Expression::deserialize_core")]
     core: Option<Expression>,
     /// How soon a core change must be in the stores.
     #[serde(default = "half_a_minute")]
@@ -34,6 +37,10 @@ pub struct Section {
 #[derive(Clone)]
 pub struct TableConfig {
     pub name: TableName,
+    /// The index of the section whose `match` found it.
+    pattern: Option<usize>,
+    /// Its excluded columns that MySQL does not have on record yet.
+    unrecorded: Vec<String>,
     pub capture: Capture,
     pub columns: Columns,
     pub core: Option<Expression>,
@@ -46,7 +53,7 @@ pub struct TableConfig {
 pub struct Tables {
     /// The config's `name`.
     owner: String,
-    default_schema: String,
+    pub naming: Naming,
     sections: Vec<Section>,
     pub followed: Vec<TableConfig>,
     /// Tables that a pattern matches but that cannot be followed, with the reason.
@@ -67,19 +74,21 @@ impl TableConfig {
 
 impl Tables {
     /// Those given by name. Finding the others takes MySQL.
-    pub fn named(owner: &str, default_schema: &str, sections: &[Section]) -> Result<Tables> {
+    pub fn named(owner: &str, naming: Naming, sections: &[Section]) -> Result<Tables> {
         let mut tables = Tables {
             owner: owner.to_owned(),
-            default_schema: default_schema.to_owned(),
+            naming,
             sections: sections.to_vec(),
             followed: Vec::new(),
             skipped: Vec::new(),
         };
-        for section in sections {
+        for (index, section) in sections.iter().enumerate() {
+            ensure!(
+                section.columns.is_none() || section.exclude.is_empty(),
+                "a [[table]] has both `columns` and `exclude`; keep one"
+            );
             match (&section.name, &section.r#match) {
-                (Some(name), None) if section.deny.is_none() => {
-                    tables.add(name.clone(), section)?
-                }
+                (Some(name), None) if section.deny.is_none() => tables.add(name.clone(), index)?,
                 (None, Some(_)) => ensure!(
                     section.capture == Capture::Binlog,
                     r#"a [[table]] with `match` needs capture = "binlog""#
@@ -98,10 +107,10 @@ impl Tables {
 
     /// The named tables, and those that the patterns match now.
     pub async fn discover(&self, database: &Database) -> Result<Tables> {
-        let mut tables = Tables::named(&self.owner, &self.default_schema, &self.sections)?;
         if !self.has_patterns() {
-            return Ok(tables);
+            return Ok(self.clone());
         }
+        let mut tables = Tables::named(&self.owner, database.naming().await?, &self.sections)?;
         for (name, has_key) in candidates(database).await? {
             let Some(section) = self.matching(&name).filter(|_| !tables.knows(&name)) else {
                 continue;
@@ -115,6 +124,7 @@ impl Tables {
                 tables.skipped.push((name, reason.to_string()));
             }
         }
+        listed_columns::require(database, &mut tables.followed).await?;
         tables.followed.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(tables)
     }
@@ -127,27 +137,39 @@ impl Tables {
     /// Whether the table is followed, or would be if it existed.
     pub fn could_follow(&self, name: &TableName) -> bool {
         let followed = self.followed.iter().map(|table| &table.name);
-        name.position_among(followed, &self.default_schema).is_some() || self.has_patterns()
+        self.naming.position(name, followed).is_some() || self.has_patterns()
     }
 
     pub fn same_as(&self, other: &Tables) -> bool {
-        let names = |tables: &Tables| -> [Vec<TableName>; 2] {
-            [
-                tables.followed.iter().map(|table| table.name.clone()).collect(),
-                tables.skipped.iter().map(|(name, _)| name.clone()).collect(),
-            ]
-        };
-        names(self) == names(other)
+        let followed = |table: &TableConfig| (table.name.clone(), table.columns.clone());
+        let skipped = |(name, _): &(TableName, String)| name.clone();
+        self.followed.iter().map(followed).eq(other.followed.iter().map(followed))
+            && self.skipped.iter().map(skipped).eq(other.skipped.iter().map(skipped))
     }
 
-    fn matching(&self, name: &TableName) -> Option<&Section> {
+    /// The places in the config, counted from 1, of the patterns that have no table.
+    pub fn idle_patterns(&self) -> impl Iterator<Item = usize> {
+        let patterns =
+            self.sections.iter().enumerate().filter(|(_, section)| section.r#match.is_some());
+        let is_idle =
+            |index: &usize| self.followed.iter().all(|table| table.pattern != Some(*index));
+        patterns.map(|(index, _)| index).filter(is_idle).map(|index| index + 1)
+    }
+
+    /// Puts on record which excluded columns the matched tables have, so that a rename is noticed.
+    pub async fn remember_columns(&self, database: &Database) -> Result<()> {
+        listed_columns::remember(database, &self.followed).await
+    }
+
+    /// The index of the first section that matches it.
+    fn matching(&self, name: &TableName) -> Option<usize> {
         let matches = |filter: &Option<Filter>| {
             filter.as_ref().is_some_and(|filter| {
-                filter.matches(name.schema_or(&self.default_schema), &name.table)
+                filter.matches(name.schema_or(&self.naming.default_schema), &name.table)
             })
         };
-        let wanted = |section: &&Section| matches(&section.r#match) && !matches(&section.deny);
-        self.sections.iter().find(wanted).filter(|_| !is_shadow(&name.table))
+        let wanted = |section: &Section| matches(&section.r#match) && !matches(&section.deny);
+        self.sections.iter().position(wanted).filter(|_| !is_shadow(&name.table))
     }
 
     fn knows(&self, name: &TableName) -> bool {
@@ -156,15 +178,18 @@ impl Tables {
             .iter()
             .map(|table| &table.name)
             .chain(self.skipped.iter().map(|(name, _)| name));
-        known.any(|other| other.is(name, &self.default_schema))
+        known.any(|other| self.naming.same(other, name))
     }
 
-    fn add(&mut self, name: TableName, section: &Section) -> Result<()> {
+    fn add(&mut self, name: TableName, index: usize) -> Result<()> {
+        let section = &self.sections[index];
         ensure!(!self.knows(&name), "table `{name}` has two [[table]] sections");
-        let schema = &self.default_schema;
+        let schema = &self.naming.default_schema;
         let rule =
             section.columns.clone().map_or(Rule::Exclude(section.exclude.clone()), Rule::Only);
         let table = TableConfig {
+            pattern: section.r#match.is_some().then_some(index),
+            unrecorded: Vec::new(),
             capture: section.capture,
             core: section.core.clone(),
             core_within_seconds: section.core_within_seconds,
@@ -216,27 +241,4 @@ async fn candidates(database: &Database) -> Result<Vec<(TableName, bool)>> {
         found.push((name, row.try_get_unchecked(2)?));
     }
     Ok(found)
-}
-
-/// Whether this is the working copy of an online schema change. It holds the rows of another table,
-/// and not that table's `exclude`.
-pub fn is_shadow(table: &str) -> bool {
-    const NAMES: [&str; 6] = [
-        // gh-ost, and the tools of Alibaba Cloud and Bytebase that are built on it.
-        "[_~].+_(gho|ghc|ghk|del|ogt|ogl)",
-        "tp_[0-9]+_(gho|ghc|del|ogt|ogl|ogc)_.+",
-        // pt-online-schema-change and Spirit.
-        "_.+_(new|old|chkpnt)(_[0-9_]+)?",
-        // Large Hadron Migrator.
-        "lhm[na]_.+",
-        // Facebook's OnlineSchemaChange, the openark kit, and MySQL's own.
-        "(__osc_|__oak_|#sql).+",
-        // Vitess.
-        "_vt_.+|_[0-9a-f_]+_vrepl",
-    ];
-    static SHADOWS: LazyLock<RegexSet> = LazyLock::new(|| {
-        RegexSet::new(NAMES.map(|name| format!("(?is)^(?:{name})$")))
-            .expect("the patterns are valid")
-    });
-    SHADOWS.is_match(table)
 }

@@ -71,7 +71,7 @@ pub async fn gather(system: &System, table: &TableName, key: &str) -> Result<Tra
     );
     // Of what `status` found, only what stands in this table's way. Other rows' troubles are theirs.
     let on_the_way = |hop: &str| {
-        ["mysql", "relay", "broker", &route.capture.to_string()].contains(&hop)
+        ["mysql", "relay", "broker", &route.table.capture.to_string()].contains(&hop)
             || route.sinks.iter().any(|sink| sink.as_str() == hop)
     };
     let mut findings = status?.findings;

@@ -5,6 +5,7 @@ mod failover;
 mod positions;
 mod requirements;
 mod running;
+mod secrets;
 mod tables;
 
 use std::cell::Cell;

@@ -168,7 +168,7 @@ async fn an_unreadable_message_is_parked_and_the_next_one_applied() {
     let world = World::new().await.with_items().await;
     let _relay = world.start_relay().await;
     let bodies: [&[u8]; 3] =
-        [b"\xff\x00 not JSON", br#"{"format":2,"table":"items","changes":[]}"#, b""];
+        [b"\xff\x00 not JSON", br#"{"format":99,"table":"items","changes":[]}"#, b""];
     for body in bodies {
         world.publish_body(SEARCH, body).await;
     }

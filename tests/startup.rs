@@ -6,16 +6,23 @@ use serde_json::json;
 use crate::support::items::Outbox::Payload;
 use crate::support::world::World;
 
-/// With a load and a change both waiting to write, `run` must stop and leave every index as it was.
-async fn is_refused_untouched(world: &World, reason: &str) {
+/// With a load and a change both waiting to write, `refusal` must leave every index as it was.
+async fn is_untouched(world: &World, refusal: impl Future<Output = ()>) {
     world.set_automatic(true);
     world.commit(&Payload.put(1, "intruder")).await;
     let indices = async || {
         (world.search_call(Method::GET, "{name}*", None).await, world.documents("{name}").await)
     };
     let before = indices().await;
-    world.rowrelay(&["run"]).finish().await.expect_error(reason);
+    refusal.await;
     assert_eq!(indices().await, before);
+}
+
+async fn the_sink_waits(world: &World, reason: &str) {
+    let rowrelay = world.run();
+    world.reports("store_down", reason).await;
+    rowrelay.logged(&world.fill("sink search.{name} failed")).await;
+    rowrelay.logged(&world.fill("upkeep of search.{name} failed")).await;
 }
 
 async fn create_foreign_index(world: &World, index: &str) {
@@ -30,7 +37,7 @@ async fn create_foreign_index(world: &World, index: &str) {
 async fn someone_elses_index_is_refused_and_left_untouched() {
     let world = World::new().await.with_items().await;
     create_foreign_index(&world, "{name}").await;
-    is_refused_untouched(&world, &world.fill("index `{name}` was not made by Rowrelay")).await;
+    is_untouched(&world, the_sink_waits(&world, "index `{name}` was not made by Rowrelay")).await;
 }
 
 #[tokio::test]
@@ -38,7 +45,7 @@ async fn an_alias_of_someone_elses_index_is_refused_and_left_untouched() {
     let world = World::new().await.with_items().await;
     create_foreign_index(&world, "{name}-theirs").await;
     assert_eq!(world.search_call(Method::PUT, "{name}-theirs/_alias/{name}", None).await.0, 200);
-    is_refused_untouched(&world, &world.fill("index `{name}-theirs` was not made by Rowrelay"))
+    is_untouched(&world, the_sink_waits(&world, "index `{name}-theirs` was not made by Rowrelay"))
         .await;
 }
 
@@ -51,7 +58,14 @@ async fn an_index_filled_from_another_database_is_refused_and_left_untouched() {
     rowrelay.kill();
 
     world.sql("UPDATE rowrelay_installation SET id = UUID()").await;
-    is_refused_untouched(&world, "filled from another MySQL database").await;
+    // As on a broker of its own, where only the index can tell.
+    let (_connection, channel) = world.amqp().await;
+    channel.exchange_delete(world.fill("{name}.owner").into(), Default::default()).await.unwrap();
+    is_untouched(
+        &world,
+        world.rowrelay(&["run"]).exits_naming("filled from another MySQL database"),
+    )
+    .await;
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 mod formats;
 mod history;
 mod hotels;
+mod losses;
+mod routing;
 mod shares;
 mod tail;
 
@@ -23,7 +25,7 @@ core = "'price' in changed"
 "#;
 
 /// Sends every change to the queue `all`. More keys may follow.
-const EVERYTHING: &str = r##"
+pub const EVERYTHING: &str = r##"
 [[subscription]]
 name = "all"
 exchange = "{name}-all"
@@ -31,7 +33,7 @@ queues = { "{name}-all" = ["#"] }
 "##;
 
 /// Migrated, with no sink but these subscriptions.
-async fn orders(subscriptions: &str) -> World {
+pub async fn orders(subscriptions: &str) -> World {
     with_orders(World::new().await, subscriptions).await
 }
 
@@ -54,7 +56,7 @@ fn payload(op: &str, row: Value, old: Option<Value>) -> String {
     )
 }
 
-fn key_only(id: u64) -> String {
+pub fn key_only(id: u64) -> String {
     format!("INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('orders', {id});")
 }
 
@@ -65,7 +67,7 @@ fn subscriptions(world: &World) -> Vec<toml::Value> {
 }
 
 /// Every role, once each subscription has declared its queues and is being fed.
-async fn start(world: &World) -> Process {
+pub async fn start(world: &World) -> Process {
     let rowrelay = world.run();
     for subscription in subscriptions(world) {
         let name = subscription["name"].as_str().unwrap();
@@ -92,7 +94,7 @@ async fn take(world: &World, queue: &str, count: usize) -> Vec<Delivery> {
     taken
 }
 
-async fn events(world: &World, queue: &str, count: usize) -> Vec<Value> {
+pub async fn events(world: &World, queue: &str, count: usize) -> Vec<Value> {
     take(world, queue, count).await.iter().map(body).collect()
 }
 
@@ -101,7 +103,7 @@ fn body(message: &Delivery) -> Value {
 }
 
 /// Such as `insert 1`.
-fn summary(event: &Value) -> String {
+pub fn summary(event: &Value) -> String {
     let [op, key] = ["op", "key"].map(|field| event["data"][field].as_str().unwrap());
     format!("{op} {key}")
 }
@@ -116,7 +118,7 @@ fn content_type(message: &Delivery) -> &str {
 }
 
 /// Ends the process first, or it could declare the subscribers' exchanges and queues again.
-async fn finish(world: &World, rowrelay: Process) {
+pub async fn finish(world: &World, rowrelay: Process) {
     rowrelay.kill();
     let (_connection, channel) = world.amqp().await;
     for subscription in subscriptions(world) {

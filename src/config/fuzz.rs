@@ -28,7 +28,11 @@ fn fault(contents: &[u8]) -> Option<String> {
     std::fs::write(&file, contents).unwrap();
     match Config::load(file.path()) {
         Ok(config) => {
-            let tables = Tables::named(&config.name, "shop", &config.tables);
+            let tables = Tables::named(
+                &config.name,
+                rowrelay_mysql::Naming { default_schema: "shop".to_owned(), ignores_case: false },
+                &config.tables,
+            );
             tables.err().map(|error| format!("FILE: {error}"))
         }
         Err(error) => Some(format!("{error:#}").replace(file.path().to_str().unwrap(), "FILE")),

@@ -5,20 +5,15 @@ use rowrelay_broker::Broker;
 use super::report::{Report, connection_fix};
 use crate::system::System;
 
-pub async fn check(system: &System, report: &mut Report) {
-    if system.config.tables.is_empty() {
-        return;
+/// Returns whether any node can be used.
+pub async fn check(system: &System, report: &mut Report) -> bool {
+    let mut usable = false;
+    for (address, node) in system.broker().iter().flat_map(Broker::nodes) {
+        let faults = report.faults();
+        check_node(&format!("rabbitmq {address}"), &node, report).await;
+        usable |= report.faults() == faults;
     }
-    match system.broker() {
-        Ok(broker) => {
-            for (address, node) in broker.nodes() {
-                check_node(&format!("rabbitmq {address}"), &node, report).await;
-            }
-        }
-        Err(error) => {
-            report.fault("rabbitmq", error, "set AMQP_URL to amqp://USER:PASSWORD@HOST:5672/%2f")
-        }
-    }
+    usable
 }
 
 async fn check_node(subject: &str, node: &Broker, report: &mut Report) {

@@ -1,10 +1,8 @@
 //! The MySQL server, and Rowrelay's own tables.
 
-use anyhow::{Result, ensure};
-use rowrelay_mysql::{Database, errno, error_number, installation};
+use rowrelay_mysql::{errno, error_number, server};
 use rowrelay_runtime::Refusal;
 use rowrelay_schema::sql;
-use sqlx::Row;
 
 use super::grants::{self, Account, is_denied};
 use super::report::{Report, connection_fix};
@@ -16,19 +14,16 @@ const OWN_PRIVILEGES: &str = "SELECT, INSERT, UPDATE, DELETE";
 /// `None` if the server cannot be used at all.
 pub async fn connect(system: &System, report: &mut Report) -> Option<Account> {
     let database = &system.database;
-    let greet = async {
-        anyhow::Ok((installation::check_server(database).await?, Account::current(database).await?))
-    };
+    let greet =
+        async { anyhow::Ok((server::check(database).await?, Account::current(database).await?)) };
     match greet.await {
         Ok((version, account)) => {
             report.pass("mysql", format!("version {version}"));
-            let fix = "point DATABASE_URL at the primary";
-            report.note("mysql writes", is_writable(database).await, fix);
             Some(account)
         }
         Err(error) => {
             let fix = connecting_fix(&error, &sql::identifier(database.name()));
-            report.fault("mysql", error, fix);
+            report.refusal("mysql", error, fix);
             None
         }
     }
@@ -62,15 +57,9 @@ pub async fn check_own_tables(system: &System, account: &Account, report: &mut R
     true
 }
 
-async fn is_writable(database: &Database) -> Result<&'static str> {
-    let read_only: i64 = database.fetch_one("SELECT @@read_only").await?.try_get_unchecked(0)?;
-    ensure!(read_only == 0, "the server is read-only, and Rowrelay must write to its outbox");
-    Ok("accepted")
-}
-
 fn connecting_fix(error: &anyhow::Error, schema: &str) -> String {
     if error.is::<Refusal>() {
-        "use a single primary, of MySQL 8.0.13 or MariaDB 10.11 or later".to_owned()
+        "do as that says; Rowrelay needs a single primary, of MySQL 8.0.13 or MariaDB 10.11 or later".to_owned()
     } else if error_number(error) == Some(errno::NO_SUCH_DATABASE) {
         format!("CREATE DATABASE {schema};")
     } else if is_denied(error) {

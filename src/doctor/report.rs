@@ -1,17 +1,23 @@
 use std::fmt::{self, Display};
 
 use anyhow::Result;
+use rowrelay_runtime::Refusal;
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
 pub struct Report {
     checks: Vec<Check>,
+    /// The first fault that keeps `run` from starting.
+    #[serde(skip)]
+    fatal: Option<anyhow::Error>,
 }
 
 #[derive(Serialize)]
 struct Check {
     subject: String,
     ok: bool,
+    /// It passes, but is worth knowing.
+    advice: bool,
     detail: String,
     fix: Option<String>,
 }
@@ -23,12 +29,49 @@ impl Report {
 
     pub(super) fn pass(&mut self, subject: &str, detail: impl Display) {
         let (subject, detail) = (subject.to_owned(), detail.to_string());
-        self.checks.push(Check { subject, ok: true, detail, fix: None });
+        self.checks.push(Check { subject, ok: true, advice: false, detail, fix: None });
     }
 
     pub(super) fn fault(&mut self, subject: &str, cause: impl Display, fix: impl Display) {
         let (subject, detail) = (subject.to_owned(), format!("{cause:#}"));
-        self.checks.push(Check { subject, ok: false, detail, fix: Some(fix.to_string()) });
+        self.checks.push(Check {
+            subject,
+            ok: false,
+            advice: false,
+            detail,
+            fix: Some(fix.to_string()),
+        });
+    }
+
+    pub(super) fn advise(&mut self, subject: &str, detail: impl Display) {
+        let (subject, detail) = (subject.to_owned(), detail.to_string());
+        self.checks.push(Check { subject, ok: true, advice: true, detail, fix: None });
+    }
+
+    /// A fault whose error says whether it keeps `run` from starting.
+    pub(super) fn refusal(&mut self, subject: &str, error: anyhow::Error, fix: impl Display) {
+        self.fault(subject, &error, fix);
+        if Refusal::stops_all(&error) {
+            self.fatal.get_or_insert(error);
+        }
+    }
+
+    pub(super) fn extend(&mut self, later: impl IntoIterator<Item = Report>) {
+        for Report { checks, fatal } in later {
+            self.checks.extend(checks);
+            self.fatal = self.fatal.take().or(fatal);
+        }
+    }
+
+    /// Fails if `run` must not start, and otherwise logs what an operator should know.
+    pub(super) fn into_verdict(self) -> Result<()> {
+        self.fatal.map_or(Ok(()), Err)?;
+        for Check { subject, detail, fix, .. } in
+            self.checks.iter().filter(|check| !check.ok || check.advice)
+        {
+            tracing::warn!(subject, fix, "start-up check: {detail}");
+        }
+        Ok(())
     }
 
     /// Returns whether the check passed.
@@ -41,7 +84,7 @@ impl Report {
         let passed = result.is_ok();
         match result {
             Ok(detail) => self.pass(subject, detail),
-            Err(error) => self.fault(subject, error, fix),
+            Err(error) => self.refusal(subject, error, fix),
         }
         passed
     }
@@ -49,8 +92,18 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Check { subject, ok, detail, fix } in &self.checks {
-            writeln!(f, "{:5}  {subject}: {detail}", if *ok { "ok" } else { "FAULT" })?;
+        for Check { subject, ok, advice, detail, fix } in &self.checks {
+            writeln!(
+                f,
+                "{:5}  {subject}: {detail}",
+                if *advice {
+                    "note"
+                } else if *ok {
+                    "ok"
+                } else {
+                    "FAULT"
+                }
+            )?;
             if let Some(fix) = fix {
                 writeln!(f, "       fix: {fix}")?;
             }
@@ -68,7 +121,10 @@ pub(super) fn connection_fix(error: &anyhow::Error, variable: &str) -> String {
     // Four clients wrap the TLS library's error in four ways; only its text is common to them.
     match format!("{error:#}").contains("certificate") {
         true => format!(
-            "set `ca_file` to the CA that signed the server's certificate, and use a host in {variable} that the certificate names"
+            "set `{}_ca_file` to the CA that signed this server's certificate, and use a host in {variable} that the \
+             certificate names. `ca_file` makes every server prove itself with that CA; if it is one server's, \
+             give it under that server's own key instead",
+            variable.trim_end_matches("_URL").to_lowercase()
         ),
         false => format!(
             "check that the server is up, and the scheme, address, user and password in {variable}"

@@ -1,19 +1,23 @@
 //! The roles that depend on which tables are followed. They start again when that changes.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::FutureExt;
 use rowrelay_binlog::BinlogCapture;
-use rowrelay_broker::Journal;
+use rowrelay_broker::{Broker, Journal};
+use rowrelay_mysql::activity::Activity;
 use rowrelay_relay::Relay;
-use rowrelay_runtime::keep_trying;
+use rowrelay_runtime::{Refusal, keep_trying};
 use rowrelay_sink::{Consumer, Upkeep};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::Role;
 use super::tasks::Tasks;
+use crate::identity;
 use crate::system::System;
 
 const DISCOVER_EVERY: Duration = Duration::from_secs(2);
@@ -27,6 +31,31 @@ pub struct Engine {
 
 impl Engine {
     pub async fn run(self) -> Result<()> {
+        if !self.roles.iter().any(Role::is_engine) {
+            return Ok(());
+        }
+        // Start-up has made the same check, unless MySQL was down or another config started just then.
+        let first = async || match identity::establish(&self.system).await {
+            Err(error) if !Refusal::stops_all(&error) => Err(error),
+            established => Ok(established),
+        };
+        let first = keep_trying("checking the installation", &self.shutdown, first);
+        self.shutdown.run_until_cancelled(first).await.flatten().transpose()?;
+        let watch =
+            keep_trying("checking the installation", &self.shutdown, || self.watch_server());
+        tokio::try_join!(self.follow_tables(), self.shutdown.run_until_cancelled(watch).map(Ok))?;
+        Ok(())
+    }
+
+    /// After a failover every role waits until the new server is on record.
+    async fn watch_server(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(DISCOVER_EVERY).await;
+            identity::establish(&self.system).await?;
+        }
+    }
+
+    async fn follow_tables(&self) -> Result<()> {
         while let Some(system) = self.discover().await {
             for (table, reason) in &system.tables.skipped {
                 tracing::warn!(%table, reason, "a table matches, but is not followed");
@@ -44,7 +73,12 @@ impl Engine {
     }
 
     async fn discover(&self) -> Option<System> {
-        keep_trying("looking for tables", &self.shutdown, || self.system.discover()).await
+        let discover = async || {
+            let system = self.system.discover().await?;
+            system.tables.remember_columns(&system.database).await?;
+            Ok(system)
+        };
+        keep_trying("looking for tables", &self.shutdown, discover).await
     }
 
     async fn tables_change(&self, running: &System) {
@@ -59,9 +93,6 @@ impl Engine {
 
     fn start(&self, system: &System, stop: &CancellationToken) -> Result<Tasks> {
         let mut tasks = Tasks::new(stop.clone());
-        if !self.roles.iter().any(Role::is_engine) {
-            return Ok(tasks);
-        }
         let mut broker = system.broker()?.keeping(Journal::Core);
         if system.config.trace {
             broker = broker.keeping(Journal::Trace);
@@ -99,6 +130,9 @@ impl Engine {
                 };
                 tasks.spawn_persistent(consumer.run());
             }
+            if !system.config.subscriptions.is_empty() {
+                tasks.spawn_persistent(watch_queues(system.clone(), broker.clone(), stop.clone()));
+            }
             let upkeep = Upkeep {
                 database: system.database.clone(),
                 broker,
@@ -110,4 +144,17 @@ impl Engine {
         }
         Ok(tasks)
     }
+}
+
+async fn watch_queues(system: System, broker: Broker, stop: CancellationToken) {
+    let activity = Activity::new(&system.database, "broker", "queues");
+    let watch = || {
+        activity.ready("watching subscribers' queues");
+        activity.track(rowrelay_subscription::watch_queues(
+            &system.database,
+            &broker,
+            &system.config.subscriptions,
+        ))
+    };
+    stop.run_until_cancelled(keep_trying("watching subscribers' queues", &stop, watch)).await;
 }

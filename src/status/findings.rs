@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rowrelay_mysql::activity::Job;
 use serde::Serialize;
 
 use super::{Books, MysqlStatus, Seen, SinkStatus, Status};
@@ -48,33 +49,103 @@ impl fmt::Display for Finding {
 
 /// A running relay empties the outbox in far less than this.
 const STUCK_SECONDS: f64 = 60.0;
+const DAY_SECONDS: u64 = 24 * 3600;
 
 #[derive(Default)]
 struct Findings(Vec<Finding>);
 
 pub(super) fn of(status: &Status, system: &System) -> Vec<Finding> {
     let mut findings = Findings::default();
-    match &status.mysql {
+    let mysql = match &status.mysql {
         Seen::Down { error } => {
-            findings.add("mysql_down", "mysql", error, "Check MySQL and DATABASE_URL.")
+            findings.add("mysql_down", "mysql", error, "Check MySQL and DATABASE_URL.");
+            None
         }
-        Seen::Up(mysql) => {
-            findings.relay(mysql, matches!(&status.broker, Seen::Up(broker) if !broker.blocked));
-            findings.binlog(mysql, system);
-            findings.parked("relay", mysql.parked);
+        // Whatever else is found would be about another installation.
+        Seen::Up(MysqlStatus { foreign: Some(why), .. }) => {
+            return vec![Finding::new(
+                "wrong_installation",
+                "mysql",
+                why,
+                "Nothing is followed until then.",
+            )];
         }
+        Seen::Up(mysql) => Some(mysql),
+    };
+    let can_publish = matches!(&status.broker, Seen::Up(broker) if !broker.blocked);
+    // While the broker is at fault every job fails, and says nothing new.
+    let jobs = mysql.filter(|_| can_publish).map_or(&[][..], |mysql| &mysql.jobs);
+    if let Some(mysql) = mysql {
+        if !findings.failing("relay", jobs) {
+            findings.relay(mysql, can_publish);
+        }
+        findings.binlog(mysql, system, jobs);
+        findings.parked("relay", mysql.parked);
+        findings.old_values(mysql, system);
     }
     findings.broker(status);
+    findings.failing("broker", jobs);
     for sink in &status.sinks {
-        findings.sink(sink, matches!(status.broker, Seen::Up(_)));
-        if let Some(books) = &sink.books {
+        // A consumer lets go of its queue while MySQL is down.
+        findings.sink(sink, jobs, mysql.is_some() && matches!(status.broker, Seen::Up(_)));
+        if let Some((books, mysql)) = sink.books.as_ref().zip(mysql) {
             findings.books(sink, books, &system.config);
+            findings.unroutable(sink, books, mysql);
         }
     }
     findings.0
 }
 
 impl Findings {
+    /// Adds the last error of a job of this hop, and returns whether there is one.
+    fn failing(&mut self, hop: &str, jobs: &[Job]) -> bool {
+        let error = jobs.iter().filter(|job| job.hop == hop).find_map(|job| job.error.as_ref());
+        if let Some(error) = error {
+            self.add(
+                "failing",
+                hop,
+                error,
+                "Mend that. It keeps trying, and nothing is lost meanwhile.",
+            );
+        }
+        error.is_some()
+    }
+
+    fn old_values(&mut self, mysql: &MysqlStatus, system: &System) {
+        for route in system.routes().iter().filter(|route| route.needs_old_values) {
+            let table = route.table.name.to_string();
+            if mysql
+                .key_only
+                .iter()
+                .any(|memo| memo.subject == table && memo.seconds_ago < DAY_SECONDS)
+            {
+                let problem = format!(
+                    "an expression reads `old` or `changed`, but updates to `{table}` came without their old values: \
+                     `old` equalled `row`, and every column counted as changed"
+                );
+                let next_step = "Write payloads to the outbox, use binlog capture with full row images, or change the expression.";
+                self.add("old_values_unknown", "relay", &problem, next_step);
+            }
+        }
+    }
+
+    /// A subscriber need not want every change, so this is a finding only if it has never had one.
+    fn unroutable(&mut self, sink: &SinkStatus, books: &Books, mysql: &MysqlStatus) {
+        let name = subscription_name(sink);
+        if books.unroutable > 0 && mysql.routed.iter().all(|memo| memo.subject != name) {
+            let problem = format!(
+                "{} messages have reached no queue, and none has ever reached one",
+                books.unroutable
+            );
+            let next_step = format!(
+                "Bind a queue to the exchange, or correct `routing_key` or `queues`. Then send the rows with \
+                 `rowrelay backfill {} --subscription {name}`.",
+                sink.table
+            );
+            self.add("unroutable", sink.name.as_str(), &problem, &next_step);
+        }
+    }
+
     fn relay(&mut self, mysql: &MysqlStatus, can_publish: bool) {
         if !mysql.relay_running {
             let next_step = "Start `rowrelay run`. Changes wait in the outbox.";
@@ -88,8 +159,10 @@ impl Findings {
         }
     }
 
-    fn binlog(&mut self, mysql: &MysqlStatus, system: &System) {
-        if mysql.binlog.as_ref().is_some_and(|binlog| !binlog.running) {
+    fn binlog(&mut self, mysql: &MysqlStatus, system: &System, jobs: &[Job]) {
+        if !self.failing("binlog", jobs)
+            && mysql.binlog.as_ref().is_some_and(|binlog| !binlog.running)
+        {
             let next_step = "Start `rowrelay run` before the binlog is purged.";
             self.add("no_reader", "binlog", "no binlog reader is running", next_step);
         }
@@ -115,12 +188,15 @@ impl Findings {
         }
     }
 
-    fn sink(&mut self, sink: &SinkStatus, broker_up: bool) {
+    fn sink(&mut self, sink: &SinkStatus, jobs: &[Job], can_consume: bool) {
         let (hop, table) = (sink.name.as_str(), &sink.table);
         // A consumer lets go of its queue while its store is down, so that would be only a symptom.
         if let Some(error) = &sink.store_error {
             self.add("store_down", hop, error, "Mend the store. Its changes wait in the queue.");
-        } else if broker_up && sink.queue.is_none_or(|queue| queue.consumers == 0) {
+        } else if !self.failing(hop, jobs)
+            && can_consume
+            && sink.queue.is_none_or(|queue| queue.consumers == 0)
+        {
             let next_step = "Start `rowrelay run --role sinks`. If it is running, see its log: \
                              the queue may have no leader.";
             self.add("no_consumer", hop, "nothing consumes its queue", next_step);
@@ -146,13 +222,14 @@ impl Findings {
         let reason = books.state.reason.as_deref().unwrap_or_default();
         if books.pass_due && sink.name.is_subscription() {
             let problem = format!("its subscribers may have missed changes: {reason}");
-            let name = hop.split('.').nth(1).unwrap_or_default();
+            let name = subscription_name(sink);
             let next_step = format!(
                 "Send them every row with `rowrelay backfill {table} --subscription {name}`, \
                  or add `--dismiss`."
             );
             self.add("history_gap", hop, &problem, &next_step);
-        } else if books.pass_due && !config.reconcile.automatic {
+        } else if (books.pass_due || books.table_is_newer) && !config.reconcile.automatic {
+            let reason = if books.pass_due { reason } else { "the table was restored or altered" };
             let next_step = format!("Run `rowrelay backfill {table}`.");
             self.add("pass_due", hop, &format!("it may lack rows: {reason}"), &next_step);
         }
@@ -168,4 +245,8 @@ impl Findings {
     fn add(&mut self, kind: &'static str, hop: &str, problem: &str, next_step: &str) {
         self.0.push(Finding::new(kind, hop, problem, next_step));
     }
+}
+
+fn subscription_name(sink: &SinkStatus) -> &str {
+    sink.name.as_str().split('.').nth(1).unwrap_or_default()
 }

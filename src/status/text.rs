@@ -64,6 +64,9 @@ fn summary(sink: &SinkStatus) -> String {
         if books.state.repaired > 0 {
             parts.push(format!("{} repaired so far", books.state.repaired));
         }
+        if books.unroutable > 0 {
+            parts.push(format!("{} messages reached no queue", books.unroutable));
+        }
         if books.waiting_for_locks > 0 {
             parts.push(format!("{} rows waiting for a lock", books.waiting_for_locks));
         }

@@ -30,7 +30,7 @@ pub struct Traced {
 pub struct Hop {
     /// `broker`, or a sink.
     pub hop: String,
-    /// `published`, `applied` or `parked`.
+    /// `published`, `applied`, `parked` or `unroutable`.
     pub outcome: &'static str,
     pub at: DateTime<Utc>,
 }
@@ -56,6 +56,9 @@ fn add(changes: &mut BTreeMap<Version, Traced>, record: Record, key: &Key) {
     };
     let of_key = record.changes.into_iter().filter(|brief| brief.key == *key);
     for Brief { version, op, written_at, traceparent, .. } in of_key {
+        let is_unroutable =
+            record.unroutable.iter().any(|(other, of)| other == key && *of == version);
+        let outcome = if is_unroutable { "unroutable" } else { outcome };
         let written_at = DateTime::from_timestamp_micros(written_at).unwrap_or_default();
         let traced = Traced { version, op, written_at, traceparent, hops: Vec::new() };
         let hops = &mut changes.entry(version).or_insert(traced).hops;

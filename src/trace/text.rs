@@ -37,7 +37,7 @@ impl Display for Traced {
         writeln!(f)?;
         for hop in &self.hops {
             let after = (hop.at - self.written_at).as_seconds_f64() * 1e3;
-            writeln!(f, "  {after:>+10.1} ms  {:<9}  {}", hop.outcome, hop.hop)?;
+            writeln!(f, "  {after:>+10.1} ms  {:<10}  {}", hop.outcome, hop.hop)?;
         }
         Ok(())
     }

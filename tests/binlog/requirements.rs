@@ -1,6 +1,7 @@
 //! The settings and grants that binlog capture needs.
 
 use super::{READING, on_private_mysql};
+use crate::support::faults::reported;
 use crate::support::servers::Server;
 
 const CONFIG: &str = r#"
@@ -48,13 +49,16 @@ async fn what_is_missing_is_named_with_its_statement_and_the_documented_grants_a
         "GRANT SELECT ON `shop`.`customers` TO 'rowrelay'@'%';",
     ];
     let report = limited("doctor").finish().await.expect_code(1);
+    let waiting = limited("run").spawn();
+    let status = || world.rowrelay(&["status", "--json"]);
     for fix in fixes {
         assert!(report.contains(fix), "`{fix}` is not in: {report}");
-        limited("run").finish().await.expect_error(fix);
+        reported(status, "failing", fix).await;
         // A server started with `--no-defaults` cannot persist.
         world.sql(&fix.replace("PERSIST", "GLOBAL")).await;
     }
     limited("doctor").finish().await.expect_code(0);
+    waiting.kill();
 
     world.sql("REVOKE ALL PRIVILEGES, GRANT OPTION FROM rowrelay").await;
     world.sql(&(documented_grants(1) + &documented_grants(2) + fixes[4])).await;

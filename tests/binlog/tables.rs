@@ -99,3 +99,19 @@ async fn a_matched_table_with_a_dot_in_its_name_is_followed() {
     world.sql("UPDATE `a.b` SET id = 2").await;
     holds(2).await;
 }
+
+#[tokio::test]
+async fn doctor_passes_a_myisam_table_that_the_binlog_follows_and_notes_a_pattern_that_fits_nothing()
+ {
+    let world = configured(&[]).await;
+    world.sql("ALTER TABLE items ENGINE = MyISAM").await;
+    world.edit_config(|config| {
+        let pattern = toml::toml! { match = "nowhere\\..*" capture = "binlog" };
+        config["table"].as_array_mut().unwrap().push(pattern.into());
+    });
+    world.doctor_advises("[[table]] number 2 fits no table yet").await;
+    let rowrelay = world.run();
+    rowrelay.logged(READING).await;
+    world.sql(&(Nothing.put(1, "followed") + &Nothing.delete(2))).await;
+    settled(&world).await;
+}

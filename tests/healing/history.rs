@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use reqwest::Method;
-use tokio::process::Command;
 
 use super::{change_rows, healed, start};
+use crate::support::dump::load;
 use crate::support::items::Outbox::Payload;
 use crate::support::private_mysql::PrivateMysql;
 use crate::support::process::Process;
-use crate::support::servers::{Server, servers};
+use crate::support::servers::Server;
 use crate::support::wait::until;
 use crate::support::world::World;
 
@@ -23,7 +23,10 @@ async fn move_on(world: &World) {
     world.commit(&Payload.put_all(1..=30, "moved on")).await;
     world.commit(&(Payload.put_all(1..=10, "moved on again") + &Payload.delete(5))).await;
     healed(world).await;
-    let version = version_of(world, 10).await;
+    marks_pass(world, version_of(world, 10).await).await;
+}
+
+async fn marks_pass(world: &World, version: i64) {
     let marked = async || {
         let cache: i64 = world.redis_call(&["HGET", "{name}:{name}-row:meta", "mark"]).await;
         cache.min(world.number("SELECT MIN(mark) FROM rowrelay_sinks").await) > version
@@ -46,21 +49,11 @@ async fn recovers(world: &World, rowrelay: &Process, reason: &str) {
 }
 
 async fn dump(world: &World) -> PathBuf {
-    let program = format!("{}/bin/mysqldump", servers(&["prefix"]).await.trim());
-    let port = format!("--port={}", world.url(Server::Mysql).port().unwrap());
-    let mut command = Command::new(program);
-    command.args(["--no-defaults", "--host=127.0.0.1", &port, "--user=root"]);
-    command.args(["--single-transaction", "--loose-set-gtid-purged=OFF", &world.name]);
-    let output = command.output().await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let backup = world.directory.path().join("backup.sql");
-    std::fs::write(&backup, output.stdout).unwrap();
-    backup
+    world.dump(&["--loose-set-gtid-purged=OFF"]).await
 }
 
 async fn restore(world: &World, backup: &Path) {
-    let source = format!("source {}", backup.display());
-    servers(&["mysql", &world.name, "-e", &source]).await;
+    load(&world.url(Server::Mysql), backup).await;
 }
 
 #[tokio::test]
@@ -124,5 +117,54 @@ async fn the_stores_follow_a_lagging_replica_that_is_promoted() {
     drop((relay, sinks));
     world.promote(replica).await;
     write_a_seeming_duplicate(&world).await;
-    recovers(&world, &world.run(), "moved the version counter forward").await;
+    let rowrelay = world.run();
+    // The replica lacks most of the rows, which is too many to delete unasked.
+    world.reports("failing", "lacks 19 of the").await;
+    world.rowrelay(&["take-over", "--yes"]).finish().await.expect_code(0);
+    recovers(&world, &rowrelay, "moved the version counter forward").await;
+}
+
+#[tokio::test]
+async fn one_table_that_is_restored_by_itself_is_noticed_and_healed() {
+    let (world, _relay, _sinks) = start(World::new().await).await;
+    let backup = world.dump(&["--loose-set-gtid-purged=OFF", "items"]).await;
+    move_on(&world).await;
+    restore(&world, &backup).await;
+    assert_eq!(world.number("SELECT COUNT(*) FROM items").await, 10);
+    healed(&world).await;
+    world.reports("written_outside", "rows differed").await;
+}
+
+#[tokio::test]
+async fn a_table_that_is_only_altered_is_compared_and_raises_nothing() {
+    let (world, _relay, sinks) = start(World::new().await).await;
+    let requested = async || world.number("SELECT SUM(requested) FROM rowrelay_sinks").await;
+    let before = requested().await;
+    world.sql("ALTER TABLE items ADD INDEX (label(5))").await;
+    sinks.logged("swept").await;
+    assert_eq!((requested().await, world.findings().await), (before, Vec::new()));
+}
+
+#[tokio::test]
+async fn a_restart_that_gives_back_unused_ids_is_no_truncation() {
+    // One server steps over ids, and on the other an `INSERT ... SELECT` reserves more than it uses.
+    for options in [&["--auto-increment-increment=2"][..], &[]] {
+        let mut world = World::new().await;
+        world.use_private_mysql(PrivateMysql::start(options).await).await;
+        let (mut world, relay, sinks) = start(world).await;
+        let announce = "INSERT INTO rowrelay_outbox (table_name, row_key, op, payload)
+            SELECT 'items', id, 'update', JSON_OBJECT('format', 1, 'row', JSON_OBJECT('id', id, 'label', label))
+            FROM items WHERE id <= 8";
+        world.commit(announce).await;
+        healed(&world).await;
+        marks_pass(&world, version_of(&world, 8).await).await;
+        drop((relay, sinks));
+        let requested = "SELECT SUM(requested) FROM rowrelay_sinks";
+        let before = world.number(requested).await;
+
+        world.restart_private_mysql().await;
+        // This looks at the history before any new id is issued.
+        world.rowrelay(&["verify", "items"]).finish().await.expect_code(0);
+        assert_eq!(world.number(requested).await, before, "{options:?}");
+    }
 }

@@ -121,3 +121,20 @@ async fn the_binlog_is_read_with_the_client_certificate_of_the_url() {
     world.commit(&Nothing.put(1, "certified")).await;
     world.item_shows(1, Some("certified")).await;
 }
+
+#[tokio::test]
+async fn one_servers_ca_changes_nothing_for_the_others() {
+    let (world, authority) = (World::new().await.with_items().await, Authority::new());
+    let search = terminate(Server::Search, world.url(Server::Search), authority.acceptor()).await;
+    let doctor = || {
+        world
+            .rowrelay(&["doctor"])
+            .env("ELASTICSEARCH_URL", with_login(search.clone(), "id", "key"))
+    };
+    let report = doctor().finish().await.expect_code(1);
+    assert!(report.contains("set `elasticsearch_ca_file`"), "{report}");
+    world.edit_config(|config| {
+        drop(config.insert("elasticsearch_ca_file".into(), authority.file().into()))
+    });
+    doctor().finish().await.expect_code(0);
+}

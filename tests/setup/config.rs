@@ -6,13 +6,9 @@ const SEARCH: &str = "[table.search]\nindex = '{name}'\n";
 #[tokio::test]
 async fn a_fault_stops_start_up_with_its_place_and_cause() {
     let world = World::new().await.with_items().await;
-    world.sql("CREATE TABLE keyless (id INT)").await;
     for (search, more, wanted) in [
         (SEARCH, "feilds = {}", &["line 6", "`feilds`"][..]),
         (SEARCH, "fields = { a = 'id +' }", &["line 6", "syntax"]),
-        (SEARCH, "fields = { a = 'lable' }", &["`items`", "`lable`"]),
-        ("", "[table.cache]\nprefix = '{name}-row'\ncount_by = ['lable']", &["`items`", "`lable`"]),
-        ("", "[[table]]\nname = 'keyless'", &["`keyless`", "no primary key"]),
     ] {
         world.write_config(&format!("{TABLE}{search}{more}"));
         let finished = world.rowrelay(&["run"]).finish().await;

@@ -2,6 +2,8 @@
 
 pub mod browser;
 pub mod cache;
+pub mod dump;
+pub mod faults;
 pub mod hotels;
 pub mod items;
 pub mod port;

@@ -47,6 +47,14 @@ impl Launch {
         self.env("FAILPOINTS", failpoints)
     }
 
+    /// For a `run` that must exit at once with an error that names this.
+    pub async fn exits_naming(self, naming: &str) {
+        let mut process = self.spawn();
+        assert_eq!(process.exited().await.code(), Some(2), "{}", process.log());
+        let error = process.logged("error: ").await;
+        assert!(error.contains(naming), "`{naming}` is not in: {error}");
+    }
+
     pub fn spawn(mut self) -> Process {
         let log = std::fs::File::create(&self.log).unwrap();
         let child = self.command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();

@@ -24,6 +24,8 @@ pub struct World {
     pub name: String,
     pub http: reqwest::Client,
     pub directory: TempDir,
+    /// A search server of the test's own, in place of the shared one.
+    pub search_url: Option<Url>,
     pub(super) private_mysql: Option<PrivateMysql>,
     pub(super) private_redis: Option<PrivateRedis>,
     launches: AtomicU32,
@@ -49,6 +51,7 @@ impl World {
             name,
             http: http(),
             directory: TempDir::new().unwrap(),
+            search_url: None,
             private_mysql: None,
             private_redis: None,
             launches: AtomicU32::new(0),
@@ -57,6 +60,9 @@ impl World {
     }
 
     pub fn url(&self, server: Server) -> Url {
+        if let (Server::Search, Some(own)) = (server, &self.search_url) {
+            return own.clone();
+        }
         if let (Server::Redis, Some(private)) = (server, &self.private_redis) {
             return private.url.clone();
         }
@@ -110,7 +116,11 @@ impl World {
     pub fn rowrelay(&self, arguments: &[&str]) -> Launch {
         // Another build can be named, to see a test fail on it.
         let other = std::env::var("ROWRELAY_TEST_BINARY");
-        let mut command = Command::new(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rowrelay")));
+        self.launch(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rowrelay")), arguments)
+    }
+
+    pub fn launch(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Launch {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).env_clear();
         command.envs(Server::ALL.map(|server| (server.variable(), self.url(server).to_string())));
         let log = self
@@ -223,7 +233,9 @@ impl World {
                 .await
                 .unwrap();
         }
-        channel.exchange_delete(self.name.as_str().into(), Default::default()).await.unwrap();
+        for exchange in ["{name}", "{name}.owner"] {
+            channel.exchange_delete(self.fill(exchange).into(), Default::default()).await.unwrap();
+        }
         // Elasticsearch 8 refuses to delete by wildcard.
         for index in self
             .search_call(Method::GET, "{name}*/_alias", None)

@@ -61,3 +61,25 @@ async fn insert_with_payload(world: &World, id: i64) {
     outbox.record_insert(&mut transaction, &Key::from(id)).await.unwrap();
     transaction.commit().await.unwrap();
 }
+
+#[tokio::test]
+async fn only_the_listed_columns_leave_mysql_whatever_is_added() {
+    let world = World::new().await;
+    world
+        .sql("CREATE TABLE t (id INT PRIMARY KEY, card TEXT); INSERT INTO t VALUES (1, 'x')")
+        .await;
+    let _rowrelay = start(&world, &[section("t", "row", "columns = ['ID']")]).await;
+    loaded(&world, 1).await;
+    insert_with_payload(&world, 2).await;
+    world.sql("ALTER TABLE t ADD reset_token TEXT").await;
+    world.commit(&format!("INSERT INTO t VALUES (3, 'x', 'y'); {}", announce("t", &["3"]))).await;
+    both_hold(&world, "row", (1..=3).map(|id| (id.to_string(), json!({ "id": id }))).collect())
+        .await;
+
+    for (columns, fault) in
+        [(["id", "crad"], "lists `crad`"), (["card", "reset_token"], "must list `id`")]
+    {
+        world.edit_config(|config| config["table"][0]["columns"] = columns.to_vec().into());
+        world.doctor_faults(fault).await;
+    }
+}

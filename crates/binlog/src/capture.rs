@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rowrelay_broker::{Broker, Feed, Route, claim_routes};
-use rowrelay_change::{Capture, TableName};
+use rowrelay_change::{Capture, Op, TableName};
+use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::{Database, Lease, checkpoint, installation, sinks, versions};
 use rowrelay_runtime::{failpoint, keep_trying, refuse};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -36,11 +37,12 @@ pub struct BinlogCapture {
 
 impl BinlogCapture {
     pub async fn run(self) {
-        keep_trying(ROLE, &self.shutdown, || self.stand_by()).await;
+        let activity = Activity::new(&self.database, ROLE, "publish");
+        keep_trying(ROLE, &self.shutdown, || self.stand_by(&activity)).await;
     }
 
     /// Refuses a server that lacks a setting or a grant, naming each with its fix.
-    pub async fn check(database: &Database, routes: &[Route]) -> Result<()> {
+    async fn check(database: &Database, routes: &[Route]) -> Result<()> {
         let tables: Vec<_> = routes.iter().map(|route| route.table.name.clone()).collect();
         let unmet = unmet_requirements(database, &tables).await?;
         if !unmet.is_empty() {
@@ -51,19 +53,19 @@ impl BinlogCapture {
         Ok(())
     }
 
-    async fn stand_by(&self) -> Result<()> {
+    async fn stand_by(&self, activity: &Activity) -> Result<()> {
         let Some(lease) =
             self.shutdown.run_until_cancelled(Lease::acquire(&self.database, ROLE)).await
         else {
             return Ok(());
         };
         let lease = lease?;
-        lease.during(Box::pin(self.lead(&lease))).await
+        lease.during(activity.track(self.lead(&lease, activity))).await
     }
 
-    async fn lead(&self, lease: &Lease) -> Result<()> {
+    async fn lead(&self, lease: &Lease, activity: &Activity) -> Result<()> {
         BinlogCapture::check(&self.database, &self.routes).await?;
-        let mut feed = Feed::open(&self.broker, &self.database, ROLE).await?;
+        let mut feed = Feed::open(&self.broker, &self.database, ROLE, Arc::default()).await?;
         let current = Position::current(&self.database).await?;
         let saved = checkpoint::load(&self.database).await?;
         let from = match saved.map(|saved| Position::resume(saved, &current)).transpose()? {
@@ -80,10 +82,13 @@ impl BinlogCapture {
         feed.declare(&self.routes).await?;
         claim_routes(&self.database, Capture::Binlog, &self.routes).await?;
 
+        activity.ready("reading");
         let (batches, to_publish) = channel(1);
         // What was read before a failure is still published.
-        let (read, published) =
-            tokio::join!(self.read(from, batches), self.publish(lease, &mut feed, to_publish));
+        let (read, published) = tokio::join!(
+            self.read(from, batches),
+            self.publish(lease, activity, &mut feed, to_publish)
+        );
         published?;
         if read.as_ref().is_err_and(is_position_lost) {
             self.start_afresh(lease, "the binlog was purged before it was read").await?;
@@ -132,6 +137,7 @@ impl BinlogCapture {
     async fn publish(
         &self,
         lease: &Lease,
+        activity: &Activity,
         feed: &mut Feed,
         mut batches: Receiver<Batch>,
     ) -> Result<()> {
@@ -144,7 +150,13 @@ impl BinlogCapture {
                 Ok(None) => (Batch::default(), true),
                 Err(_idle) => (Batch::default(), false),
             };
+            if !batch.changes.is_empty() {
+                activity.busy();
+            }
             self.deliver(lease, feed, &mut batch).await?;
+            if !batch.changes.is_empty() {
+                activity.succeeded();
+            }
             reached = batch.reached.or(reached);
             call = call.max(batch.call);
             saving = saving.max(batch.saving);
@@ -155,6 +167,7 @@ impl BinlogCapture {
             };
             if due && let Some(position) = &reached {
                 failpoint("binlog.before_checkpoint");
+                feed.save_sent().await?;
                 checkpoint::save(lease, &position.checkpoint(), call).await?;
                 (saving, saved_at) = (Saving::No, Instant::now());
             }
@@ -199,12 +212,21 @@ impl BinlogCapture {
 
     /// The first change to each key gets the first version, its second change the second, and so on.
     async fn give_versions(&self, lease: &Lease, batch: &mut Batch) -> Result<()> {
-        let mut counts = HashMap::new();
+        let mut counts = HashMap::<_, usize>::new();
         let mut turns = Vec::new();
         for (route, changes) in &batch.changes {
-            turns.extend(changes.iter().map(|change| {
-                *counts.entry((route, &change.key)).and_modify(|count| *count += 1).or_insert(0)
-            }));
+            for change in changes {
+                // A change of the key may be sent as one update, which must be the newest of both keys.
+                let other = change.moved.as_ref().filter(|_| change.op == Op::Delete);
+                let other = other.and_then(|key| counts.get(&(route, key))).copied().unwrap_or(0);
+                let count = counts.entry((route, &change.key)).or_default();
+                let turn = other.max(*count);
+                *count = turn + 1;
+                if let (Op::Delete, Some(key)) = (change.op, &change.moved) {
+                    counts.insert((route, key), turn);
+                }
+                turns.push(turn);
+            }
         }
         let fed: Vec<_> =
             batch.changes.keys().flat_map(|&route| &self.routes[route].sinks).collect();

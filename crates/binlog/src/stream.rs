@@ -19,8 +19,12 @@ use crate::position::Position;
 /// Five missed heartbeats.
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 /// The server sends a heartbeat each second that it has nothing else to send. It must put up with
-/// a reader that has stopped reading because RabbitMQ is slow.
-const SESSION: &str = "SET @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, net_write_timeout = 3600";
+/// a reader that has stopped reading because RabbitMQ is slow. The other settings keep the
+/// server's defaults from cutting short or translating what the client library reads.
+const SESSION: &str =
+    "SET @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000,
+    net_write_timeout = 3600, net_read_timeout = 30, wait_timeout = 3600, lc_messages = 'en_US',
+    sql_select_limit = 18446744073709551615, max_execution_time = 0, autocommit = 1";
 
 /// `DATABASE_URL` again, for a second client library.
 pub struct Address {
@@ -31,7 +35,7 @@ pub struct Address {
 pub struct Stream(BinlogStream);
 
 impl Address {
-    /// `ca` is in PEM.
+    /// `url` has each parameter in its one proper spelling, and `ca` is in PEM.
     pub fn new(url: &str, ca: Option<String>) -> Result<Address> {
         Ok(Address { url: url.parse().ok().context("DATABASE_URL is not a URL")?, ca })
     }
@@ -44,36 +48,35 @@ impl Address {
         Ok(OptsBuilder::default()
             .ip_or_hostname(self.url.host_str().unwrap_or("localhost").trim_matches(['[', ']']))
             .tcp_port(self.url.port().unwrap_or(3306))
-            .socket(self.parameter(&["socket"]))
+            .socket(self.parameter("socket"))
             .user(Some(decode(self.url.username())))
             .pass(self.url.password().map(decode))
             .ssl_opts(encrypted.then(|| self.tls()))
             // Otherwise it leaves the address that it was given for the server's Unix socket.
             .prefer_socket(false)
+            // With these two given, it reads no setting before the session is ours.
+            .wait_timeout(Some(3600))
             .max_allowed_packet(Some(1 << 30)))
     }
 
     /// Each side proves itself as it does on our other connections.
     fn tls(&self) -> SslOpts {
-        let file = |names| self.parameter(names).map(|path| PathBuf::from(path).into());
-        let configured_ca = || self.ca.clone().map(|pem| pem.into_bytes().into());
-        let ca = file(&["ssl-ca", "sslca"]).or_else(configured_ca);
-        let identity = file(&["ssl-cert", "sslcert"])
-            .zip(file(&["ssl-key", "sslkey"]))
+        let file = |name| self.parameter(name).map(|path| PathBuf::from(path).into());
+        let ca = self.ca.clone().map(|pem| pem.into_bytes().into()).or_else(|| file("ssl-ca"));
+        let identity = file("ssl-cert")
+            .zip(file("ssl-key"))
             .map(|(certificate, key)| ClientIdentity::new(certificate, key));
-        let default_mode = if self.ca.is_some() { "VERIFY_IDENTITY" } else { "PREFERRED" };
-        let mode = self.parameter(&["ssl-mode", "sslmode"]);
-        let mode = mode.as_deref().unwrap_or(default_mode).to_uppercase();
+        let mode = self.parameter("ssl-mode").unwrap_or_default();
         SslOpts::default()
             .with_root_certs(Vec::from_iter(ca))
             .with_client_identity(identity)
             .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"))
             .with_danger_skip_domain_validation(mode != "VERIFY_IDENTITY")
+            .with_danger_tls_hostname_override(self.parameter("tls-sni-servername"))
     }
 
-    fn parameter(&self, spellings: &[&str]) -> Option<String> {
-        let given = self.url.query_pairs().filter(|(name, _)| spellings.contains(&name.as_ref()));
-        given.last().map(|(_, value)| value.into_owned())
+    fn parameter(&self, wanted: &str) -> Option<String> {
+        self.url.query_pairs().find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
     }
 }
 

@@ -3,16 +3,21 @@
 //! Every sink gets its own copy under its own routing key. `mandatory` only proves that *some*
 //! queue matched, so this is what makes a missing binding or a full queue visible per sink.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use lapin::options::BasicPublishOptions;
 use lapin::{BasicProperties, Channel, Confirmation};
 use rowrelay_change::{Change, Message, SinkName};
-use rowrelay_mysql::{Database, sinks};
+use rowrelay_mysql::deliveries::{self, Sent, Serial};
+use rowrelay_mysql::{Database, installation, sinks};
 use rowrelay_runtime::failpoint;
 use serde::Serialize;
+use uuid::Uuid;
 
 use crate::sampler::Sampler;
-use crate::{Brief, Broker, Journal, Link, Record, Route, packing, tap};
+use crate::{Brief, Broker, Journal, Link, Record, Route, packing, serial, tap};
 
 pub(crate) const PERSISTENT: u8 = 2;
 
@@ -24,11 +29,23 @@ pub struct Feed {
     channel: Channel,
     /// Without confirms.
     watchers: Channel,
+    /// Tells its messages from those of other feeds.
+    publisher: u64,
+    /// How many messages each sink has been sent.
+    numbered: HashMap<SinkName, u64>,
+    sent: Arc<Sent>,
 }
 
 impl Feed {
-    pub async fn open(broker: &Broker, database: &Database, purpose: &str) -> Result<Feed> {
+    /// It notes its confirmed messages in `sent`, which the caller must save.
+    pub async fn open(
+        broker: &Broker,
+        database: &Database,
+        purpose: &str,
+        sent: Arc<Sent>,
+    ) -> Result<Feed> {
         let link = broker.connect(purpose).await?;
+        link.claim_name(&installation::current(database).await?).await?;
         let (broker, sampler) = (broker.clone(), Sampler::default());
         let watchers = link.channel().await?;
         link.declare_exchange(&watchers).await?;
@@ -39,6 +56,9 @@ impl Feed {
             database: database.clone(),
             channel: link.confirming_channel().await?,
             link,
+            publisher: Uuid::new_v4().as_u64_pair().1,
+            numbered: HashMap::new(),
+            sent,
         })
     }
 
@@ -61,20 +81,45 @@ impl Feed {
             return Ok(());
         }
         let bodies = packing::pack(Message::encode(&route.table.name, changes)?)?;
-        for sink in self.send(&route.sinks, &bodies).await? {
-            // A queue also refuses messages while it changes leader. A full one stays up and keeps refusing.
-            let depth = self
-                .link
-                .depth(&sink)
-                .await?
-                .with_context(|| format!("the queue of `{sink}` is gone"))?;
-            if !self.send(std::slice::from_ref(&sink), &bodies).await?.is_empty() {
-                ensure!(depth.messages > 0, "RabbitMQ refused a message for `{sink}`");
-                sinks::request_pass(&self.database, &sink, "its queue overflowed").await?;
+        let refusing = self.send(&route.sinks, &bodies).await?;
+        for sink in &route.sinks {
+            let overflowed = refusing.contains(sink) && self.is_full(sink, &bodies).await?;
+            if overflowed {
+                sinks::request_pass(&self.database, sink, "its queue overflowed").await?;
                 tracing::warn!(%sink, "the queue is full; the sink will be reconciled with MySQL");
+            }
+            self.sent.note(sink, self.serial(sink, 0), bodies.len() as u64);
+            *self.numbered.entry(sink.clone()).or_default() += bodies.len() as u64;
+            if overflowed {
+                self.save_sent().await?;
+                deliveries::write_off(&self.database, sink).await?;
             }
         }
         self.show(route, changes, &bodies).await
+    }
+
+    /// Puts its confirmed messages on record. Call before the source forgets their changes.
+    pub async fn save_sent(&self) -> Result<()> {
+        self.sent.save(&self.database).await
+    }
+
+    /// Sends refused messages again. A queue also refuses them while it changes leader, but a full
+    /// one stays up and keeps refusing.
+    async fn is_full(&mut self, sink: &SinkName, bodies: &[Vec<u8>]) -> Result<bool> {
+        let depth = self
+            .link
+            .depth(sink)
+            .await?
+            .with_context(|| format!("the queue of `{sink}` is gone"))?;
+        let refused = !self.send(std::slice::from_ref(sink), bodies).await?.is_empty();
+        ensure!(!refused || depth.messages > 0, "RabbitMQ refused a message for `{sink}`");
+        Ok(refused)
+    }
+
+    /// The serial of the sink's next message but `index`.
+    fn serial(&self, sink: &SinkName, index: usize) -> Serial {
+        let numbered = self.numbered.get(sink).copied().unwrap_or_default();
+        Serial { publisher: self.publisher, number: numbered + 1 + index as u64 }
     }
 
     /// For those who only watch: `tail`, `trace`, the core monitor and the metrics.
@@ -87,7 +132,7 @@ impl Feed {
         let table = &route.table.name;
         metrics::counter!("rowrelay_published_total", "table" => table.to_string())
             .increment(changes.len() as u64);
-        let record = |briefs| Record::new(Record::PUBLISHED, table, briefs, Vec::new());
+        let record = |briefs| Record::new(Record::PUBLISHED, table, briefs);
         self.broker.record(Journal::Trace, || record(changes.iter().map(Brief::of).collect()));
         // A table that cannot be described just now must not fail changes that are already published.
         if let Some(samples) =
@@ -123,8 +168,9 @@ impl Feed {
             }
             for sink in sinks {
                 let (exchange, key) = (self.link.name.as_str().into(), sink.as_str().into());
-                let publish =
-                    self.channel.basic_publish(exchange, key, options, body, properties());
+                let properties =
+                    properties().with_headers(serial::headers(self.serial(sink, index)));
+                let publish = self.channel.basic_publish(exchange, key, options, body, properties);
                 confirms.push((sink, self.link.published(publish).await?));
             }
         }

@@ -4,13 +4,14 @@ use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::{FieldTable, ShortString};
 use lapin::{Channel, Consumer};
 use rowrelay_change::SinkName;
-use rowrelay_mysql::Database;
+use rowrelay_mysql::deliveries::{self, Serial};
+use rowrelay_mysql::{Database, installation};
 
 use uuid::Uuid;
 
 use crate::link::call;
 use crate::roll_call::answer;
-use crate::{Broker, Link, packing};
+use crate::{Broker, Link, packing, serial};
 
 /// Bounds what the broker may push into our memory, and so the batch when messages are small.
 const PREFETCH: u16 = 128;
@@ -19,6 +20,8 @@ const BATCH_BYTES: usize = 1 << 20;
 /// A subscription to one sink's queue. Dropping it hands back all that was not acknowledged.
 pub struct Inbox {
     broker: Broker,
+    database: Database,
+    sink: SinkName,
     identity: Uuid,
     link: Link,
     held: Held,
@@ -52,11 +55,29 @@ pub struct Receipt {
     last_tag: u64,
     /// Where to answer the roll calls that came with the batch.
     callers: Vec<ShortString>,
+    serials: Vec<Serial>,
+    messages: usize,
+}
+
+impl Receipt {
+    /// Takes in the receipt of a later batch.
+    pub fn extend(&mut self, later: Receipt) {
+        self.last_tag = later.last_tag;
+        self.callers.extend(later.callers);
+        self.serials.extend(later.serials);
+        self.messages += later.messages;
+    }
+
+    /// Whether someone waits for it, or holding it back could starve the consumer of messages.
+    pub fn is_urgent(&self) -> bool {
+        !self.callers.is_empty() || self.messages >= usize::from(PREFETCH / 4)
+    }
 }
 
 impl Inbox {
     pub async fn open(broker: &Broker, database: &Database, sink: &SinkName) -> Result<Inbox> {
         let link = broker.connect(sink.as_str()).await?;
+        link.claim_name(&installation::current(database).await?).await?;
         link.declare(database, sink).await?;
         let channel = link.channel().await?;
         call(channel.basic_qos(PREFETCH, BasicQosOptions::default())).await?;
@@ -68,7 +89,14 @@ impl Inbox {
         );
         let deliveries = call(consume).await.map_err(|error| link.explain_silence(sink, error))?;
         let held = Held { channel, deliveries };
-        Ok(Inbox { broker: broker.clone(), identity: Uuid::new_v4(), link, held })
+        Ok(Inbox {
+            broker: broker.clone(),
+            database: database.clone(),
+            sink: sink.clone(),
+            identity: Uuid::new_v4(),
+            link,
+            held,
+        })
     }
 
     /// Each batch waits for one message, then takes whatever else has already arrived.
@@ -78,9 +106,13 @@ impl Inbox {
         })
     }
 
-    pub async fn acknowledge(&self, receipt: Receipt) -> Result<()> {
-        // On a connection of its own: publishing during an alarm would block this one's acknowledgements.
+    /// Puts the messages on record as applied, answers their roll calls, and then acknowledges them.
+    pub async fn acknowledge(&self, mut receipt: Receipt) -> Result<()> {
+        deliveries::note_applied(&self.database, &self.sink, &mut receipt.serials).await?;
         if !receipt.callers.is_empty() {
+            // An answer also tells a copy of the database that its original is still followed.
+            installation::current(&self.database).await?;
+            // On a connection of its own: publishing during an alarm would block this one's acknowledgements.
             tokio::spawn(answer(self.broker.clone(), receipt.callers, self.identity));
         }
         call(self.held.channel.basic_ack(receipt.last_tag, BasicAckOptions { multiple: true }))
@@ -99,6 +131,8 @@ async fn gather(deliveries: &mut Consumer) -> Result<Batch> {
     let (mut bodies, mut receipt, mut bytes) = (Vec::new(), Receipt::default(), 0);
     while let Some(delivery) = next.transpose().context("lost the connection to RabbitMQ")? {
         receipt.last_tag = delivery.delivery_tag;
+        receipt.messages += 1;
+        receipt.serials.extend(serial::read(&delivery.properties));
         match delivery.properties.reply_to() {
             Some(caller) if delivery.data.is_empty() => receipt.callers.push(caller.clone()),
             _ => {

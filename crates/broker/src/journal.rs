@@ -45,6 +45,9 @@ pub struct Record {
     pub at: DateTime<Utc>,
     pub changes: Vec<Brief>,
     pub parked: Vec<Key>,
+    /// The changes whose message a subscription published, and no queue wanted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unroutable: Vec<(Key, Version)>,
 }
 
 /// A change without its row.
@@ -79,15 +82,21 @@ pub struct Reader {
 impl Record {
     pub const PUBLISHED: &str = "published";
 
-    pub fn new(hop: &str, table: &TableName, changes: Vec<Brief>, parked: Vec<Key>) -> Record {
+    pub fn new(hop: &str, table: &TableName, changes: Vec<Brief>) -> Record {
         Record {
             format: FORMAT,
             hop: hop.to_owned(),
             table: table.clone(),
             at: Utc::now(),
             changes,
-            parked,
+            parked: Vec::new(),
+            unroutable: Vec::new(),
         }
+    }
+
+    /// Names the changes that were not simply applied.
+    pub fn except(self, parked: Vec<Key>, unroutable: Vec<(Key, Version)>) -> Record {
+        Record { parked, unroutable, ..self }
     }
 }
 
@@ -281,7 +290,7 @@ mod tests {
         let write = |changes| {
             let brief = |_| Brief::of(&Change::observed(1.into(), None, Version(1)));
             let briefs = (0..changes).map(brief).collect();
-            writer.write(Record::new("cache.a", &"a".parse().unwrap(), briefs, Vec::new()));
+            writer.write(Record::new("cache.a", &"a".parse().unwrap(), briefs));
         };
         write(WAITING_CHANGES);
         write(1);

@@ -6,7 +6,7 @@ use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{Channel, ErrorKind, ExchangeKind};
 use rowrelay_change::SinkName;
-use rowrelay_mysql::{Database, sinks};
+use rowrelay_mysql::{Database, deliveries, sinks};
 use serde::Serialize;
 
 use crate::Link;
@@ -25,10 +25,14 @@ pub struct Depth {
 impl Link {
     /// `None` if the queue does not exist.
     pub async fn depth(&self, sink: &SinkName) -> Result<Option<Depth>> {
+        self.depth_of(self.queue(sink)).await
+    }
+
+    pub(crate) async fn depth_of(&self, queue: ShortString) -> Result<Option<Depth>> {
         // The broker closes the channel when it answers "not found".
         let channel = self.channel().await?;
         let look = QueueDeclareOptions { passive: true, ..Default::default() };
-        match call(channel.queue_declare(self.queue(sink), look, FieldTable::default())).await {
+        match call(channel.queue_declare(queue, look, FieldTable::default())).await {
             Ok(queue) => Ok(Some(Depth {
                 messages: queue.message_count(),
                 consumers: queue.consumer_count(),
@@ -43,6 +47,7 @@ impl Link {
         if self.depth(sink).await?.is_none() && sinks::state(database, sink).await?.has_begun() {
             // First, because once the queue is back nothing shows that its messages were lost.
             sinks::request_pass(database, sink, "its queue was missing").await?;
+            deliveries::write_off(database, sink).await?;
         }
         let channel = self.channel().await?;
         let (exchange, queue) = (ShortString::from(self.name.as_str()), self.queue(sink));

@@ -14,7 +14,7 @@ use rowrelay_change::SinkName;
 use uuid::Uuid;
 
 use crate::link::call;
-use crate::{Broker, Link};
+use crate::{Broker, Depth, Link};
 
 struct RollCall<'a> {
     link: &'a Link,
@@ -27,12 +27,17 @@ struct RollCall<'a> {
 impl Link {
     /// Fails if nothing consumes what is waiting. Has no time limit of its own.
     pub async fn await_applied(&self, sink: &SinkName) -> Result<()> {
+        self.await_answers(sink).await.map(drop)
+    }
+
+    /// The same, and returns whether consumers said so, as opposed to the queue just looking empty.
+    pub async fn await_answers(&self, sink: &SinkName) -> Result<bool> {
         let mut roll_call = None;
         let mut previous = None;
         loop {
-            let Some(depth) = self.depth(sink).await? else { return Ok(()) };
+            let Some(depth) = self.depth(sink).await? else { return Ok(false) };
             match (depth.consumers, depth.messages) {
-                (0, 0) => return Ok(()),
+                (0, 0) => return Ok(false),
                 (0, _) => bail!("changes wait in its queue, and nothing consumes it"),
                 _ => {}
             }
@@ -44,10 +49,20 @@ impl Link {
             // the same consumers must answer twice running.
             let present = roll_call.take(depth.consumers).await?;
             if present.is_some() && present == previous {
-                return Ok(());
+                return Ok(true);
             }
             previous = present;
         }
+    }
+
+    /// Whether anything consumes the sink's queue and answers. Has no time limit of its own.
+    pub async fn is_served(&self, sink: &SinkName) -> Result<bool> {
+        let Some(Depth { consumers: consumers @ 1.., .. }) = self.depth(sink).await? else {
+            return Ok(false);
+        };
+        let mut roll_call = RollCall::open(self, sink).await?;
+        roll_call.call(consumers).await?;
+        roll_call.hear().await.map(|_| true)
     }
 }
 
@@ -69,21 +84,31 @@ impl<'a> RollCall<'a> {
     /// Calls until `consumers` different ones have answered. `None` if their number changes.
     async fn take(&mut self, consumers: u32) -> Result<Option<BTreeSet<Vec<u8>>>> {
         let mut present = BTreeSet::new();
-        while present.len() < consumers as usize {
-            for _ in 0..consumers {
-                let properties = BasicProperties::default().with_reply_to(self.address.clone());
-                send(&self.channel, self.link.queue(self.sink), b"", properties).await?;
-            }
-            for _ in 0..consumers {
-                let answer =
-                    self.answers.next().await.context("RabbitMQ ended the subscription")?;
-                present.insert(answer?.data);
+        // Of a subscription's consumers only one is active, and the others get no message.
+        let active = if self.sink.is_subscription() { 1 } else { consumers };
+        while present.len() < active as usize {
+            self.call(active).await?;
+            for _ in 0..active {
+                present.insert(self.hear().await?);
             }
             if self.link.depth(self.sink).await?.is_none_or(|depth| depth.consumers != consumers) {
                 return Ok(None);
             }
         }
         Ok(Some(present))
+    }
+
+    async fn call(&self, times: u32) -> Result<()> {
+        for _ in 0..times {
+            let properties = BasicProperties::default().with_reply_to(self.address.clone());
+            send(&self.channel, self.link.queue(self.sink), b"", properties).await?;
+        }
+        Ok(())
+    }
+
+    /// The name of the next consumer that answers.
+    async fn hear(&mut self) -> Result<Vec<u8>> {
+        Ok(self.answers.next().await.context("RabbitMQ ended the subscription")??.data)
     }
 }
 

@@ -5,12 +5,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::TryStreamExt;
 use rowrelay_change::TableName;
 use rowrelay_schema::{Schema, SchemaError};
-use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow, MySqlSslMode};
+use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Execute, Executor, MySql, MySqlConnection, Row};
 
 use crate::error::answer;
 use crate::pool::{Borrowed, Pool};
-use crate::{Transaction, dialect, is_unavailable};
+use crate::{Naming, Transaction, dialect, is_unavailable};
 
 const STATEMENT_LIMIT: Duration = Duration::from_secs(30);
 /// The most that one read of users' rows holds in memory, give or take a row.
@@ -20,6 +20,8 @@ const READ_BYTES: usize = 4 << 20;
 #[derive(Clone)]
 pub struct Database {
     pool: Arc<Pool>,
+    /// The config's `name`.
+    owner: Arc<str>,
 }
 
 /// The leading rows of a result.
@@ -30,7 +32,7 @@ pub struct Capped {
 }
 
 impl Database {
-    /// With `ca`, in PEM, the server must prove its identity unless the URL sets `ssl-mode`.
+    /// `ca`, in PEM, signs the server's certificate.
     pub fn new(url: &str, ca: Option<&str>) -> Result<Database> {
         const FORM: &str =
             "mysql://USER:PASSWORD@HOST:PORT/DATABASE, with any special characters percent-encoded";
@@ -44,23 +46,39 @@ impl Database {
             "DATABASE_URL names no database; its form is {FORM}"
         );
         if let Some(ca) = ca {
-            let query = url.split_once('?').map_or("", |(_, query)| query);
-            let sets = |names: [&str; 2]| {
-                query.split('&').any(|pair| names.iter().any(|name| pair.starts_with(name)))
-            };
-            if !sets(["ssl-ca=", "sslca="]) {
-                options = options.ssl_ca_from_pem(ca.into());
-            }
-            if !sets(["ssl-mode=", "sslmode="]) {
-                options = options.ssl_mode(MySqlSslMode::VerifyIdentity);
-            }
+            options = options.ssl_ca_from_pem(ca.into());
         }
         // Statements hold keys, which must not reach the log.
-        Ok(Database { pool: Arc::new(Pool::new(options.disable_statement_logging())) })
+        Ok(Database {
+            pool: Arc::new(Pool::new(options.disable_statement_logging())),
+            owner: Arc::default(),
+        })
+    }
+
+    /// For the config of this `name`, which must be the one that its tables have on record.
+    pub fn used_by(self, name: &str) -> Database {
+        Database { owner: name.into(), ..self }
     }
 
     pub fn name(&self) -> &str {
         self.pool.options.get_database().unwrap_or_default()
+    }
+
+    pub(crate) fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    pub async fn naming(&self) -> Result<Naming> {
+        let row = self.fetch_one("SELECT @@lower_case_table_names > 0").await?;
+        Ok(Naming {
+            default_schema: self.name().to_owned(),
+            ignores_case: row.try_get_unchecked(0)?,
+        })
+    }
+
+    /// Makes the next statement connect again, to whichever server the address now leads to.
+    pub(crate) fn discard_idle(&self) {
+        self.pool.discard_idle();
     }
 
     pub async fn fetch<'q>(&self, query: impl Execute<'q, MySql> + 'q) -> Result<Vec<MySqlRow>> {

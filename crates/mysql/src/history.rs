@@ -1,7 +1,9 @@
 //! Notices when MySQL's history is no longer the one that a store has followed.
 //!
-//! Each sink has a *mark*: the outbox counter, written to MySQL and then to the store whenever it
-//! has moved. In one unbroken history, the store's mark ≤ MySQL's mark ≤ the counter.
+//! Each sink has a *mark*: one more than an outbox id that was drawn and committed. It is written to
+//! MySQL and then to the store whenever the counter has moved. In one unbroken history, the store's
+//! mark ≤ MySQL's mark ≤ the counter. The counter itself would not do: a restart sets it back over
+//! the ids that were reserved or stepped over, but never used.
 
 use anyhow::Result;
 use chrono::NaiveDateTime;
@@ -20,13 +22,18 @@ pub struct History {
     mark: Version,
     marked_on: Option<String>,
     server: String,
-    pub counter: Version,
+    /// The highest mark of any sink.
+    latest: Version,
+    counter: Version,
+    /// How far apart the server issues ids.
+    step: u64,
 }
 
 impl History {
     pub async fn read(database: &Database, sink: &SinkName) -> Result<History> {
         let select = format!(
-            "SELECT mark, server, {} FROM (SELECT 1) one LEFT JOIN rowrelay_sinks ON sink = ?",
+            "SELECT mark, server, {}, (SELECT MAX(mark) FROM rowrelay_sinks), @@auto_increment_increment
+             FROM (SELECT 1) one LEFT JOIN rowrelay_sinks ON sink = ?",
             dialect::SERVER
         );
         let row = database.fetch_one(query(AssertSqlSafe(select)).bind(sink.as_str())).await?;
@@ -34,6 +41,8 @@ impl History {
             mark: Version(row.try_get::<Option<u64>, _>(0)?.unwrap_or_default()),
             marked_on: row.try_get_unchecked(1)?,
             server: row.try_get_unchecked(2)?,
+            latest: Version(row.try_get_unchecked::<Option<u64>, _>(3)?.unwrap_or_default()),
+            step: row.try_get_unchecked(4)?,
             // Last, so that a mark which another process writes meanwhile cannot seem to be ahead of it.
             counter: versions::next(database).await?,
         })
@@ -43,7 +52,7 @@ impl History {
     pub fn break_since(&self, store_mark: Version) -> Option<&'static str> {
         match self.marked_on.as_deref() {
             _ if store_mark > self.mark => Some("MySQL has gone back in time"),
-            _ if self.counter < self.mark => Some("the outbox was truncated"),
+            _ if self.counter.0 + self.step <= self.mark.0 => Some("the outbox was truncated"),
             Some(REISSUED) => Some("the outbox was truncated"),
             // A promoted replica may lack just the changes since the last mark.
             Some(server) if server != self.server => Some("MySQL failed over to another server"),
@@ -51,8 +60,18 @@ impl History {
         }
     }
 
+    /// The mark that MySQL has for the sink.
+    pub fn mark(&self) -> Version {
+        self.mark
+    }
+
     pub fn has_moved(&self, store_mark: Version) -> bool {
-        store_mark != self.counter || self.marked_on.is_none()
+        store_mark != self.mark || !self.is_at(self.mark) || self.marked_on.is_none()
+    }
+
+    /// Whether no id has been issued since this mark.
+    fn is_at(&self, mark: Version) -> bool {
+        mark > Version(0) && self.counter.0.abs_diff(mark.0) < self.step
     }
 
     /// Moves the counter past every version that the old history can have issued.
@@ -63,20 +82,19 @@ impl History {
         Ok(past)
     }
 
-    /// Call before the store is given the same mark.
-    pub async fn write_mark(&self, database: &Database, sink: &SinkName) -> Result<()> {
+    /// Writes a new mark, and returns it for the store.
+    pub async fn write_mark(&self, database: &Database, sink: &SinkName) -> Result<Version> {
+        // Another sink's mark is shared, or each draw would move the counter for all the others.
+        let mark = match self.is_at(self.latest) {
+            true => self.latest,
+            false => Version(versions::draw(database).await?.0 + 1),
+        };
         let write = "UPDATE rowrelay_sinks SET mark = GREATEST(mark, ?), marked_at = UTC_TIMESTAMP(6), server = ?
             WHERE sink = ? AND server <=> ?";
-        database
-            .execute(
-                query(write)
-                    .bind(self.counter.0)
-                    .bind(&self.server)
-                    .bind(sink.as_str())
-                    .bind(&self.marked_on),
-            )
-            .await?;
-        Ok(())
+        let write = query(write).bind(mark.0).bind(&self.server).bind(sink.as_str());
+        let written = database.execute(write.bind(&self.marked_on)).await?.rows_affected() > 0;
+        // The store's mark must never be ahead of MySQL's.
+        Ok(if written { mark } else { self.mark })
     }
 }
 

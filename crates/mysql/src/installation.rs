@@ -1,69 +1,159 @@
-//! Whether this database can be used, and which database it is.
+//! Which installation these tables are, and whether this config may use them.
+//!
+//! An installation is one config's `name`, one database on one server, and an id. The stores and
+//! the broker carry the id. A dump carries all of it, so a copy does not fit its own record.
 
 use anyhow::Result;
-use rowrelay_runtime::refuse;
-use sqlx::Row;
+use rowrelay_runtime::{refuse, refuse_all};
+use sqlx::{AssertSqlSafe, Row, query};
 use uuid::Uuid;
 
-use crate::{Database, errno, error_number};
+use crate::memos::{self, Kind};
+use crate::{Database, dialect, errno, error_number};
 
-/// The id that `migrate` gave this database. Replicas and backups share it.
+/// What the tables have on record, beside what is the case now.
+pub struct Installation {
+    /// `migrate` draws it. Replicas and backups share it.
+    pub id: Uuid,
+    /// `None` until the tables are first used.
+    recorded: Option<Place>,
+    now: Place,
+    /// Whether the sinks were last fed from another server, by a release that kept no record.
+    has_moved_unrecorded: bool,
+    read_only: bool,
+}
+
+struct Place {
+    name: String,
+    database: String,
+    server: String,
+}
+
+impl Installation {
+    pub async fn read(database: &Database) -> Result<Installation> {
+        let select = format!(
+            "SELECT id, name, database_name, known.server, DATABASE(), {server}, @@read_only,
+                name IS NULL AND EXISTS (SELECT 1 FROM rowrelay_sinks s WHERE BINARY s.server NOT IN ('', {server}))
+             FROM rowrelay_installation LEFT JOIN rowrelay_identity known USING (one)",
+            server = dialect::SERVER
+        );
+        let row = match database.fetch_one(AssertSqlSafe(select)).await {
+            Err(error) if error_number(&error) == Some(errno::NO_SUCH_TABLE) => {
+                refuse_all!(
+                    "database `{}` lacks Rowrelay's tables; run `rowrelay migrate`",
+                    database.name()
+                )
+            }
+            row => row?,
+        };
+        let text = |index: usize| row.try_get_unchecked::<String, _>(index);
+        let recorded = match row.try_get_unchecked(1)? {
+            Some(name) => Some(Place { name, database: text(2)?, server: text(3)? }),
+            None => None,
+        };
+        Ok(Installation {
+            id: text(0)?.parse()?,
+            recorded,
+            now: Place { name: database.owner().to_owned(), database: text(4)?, server: text(5)? },
+            read_only: row.try_get_unchecked(6)?,
+            has_moved_unrecorded: row.try_get_unchecked(7)?,
+        })
+    }
+
+    /// Refuses the tables of another config, a copy under another name, and a read-only server.
+    pub fn check(&self) -> Result<()> {
+        let Place { name, database, .. } = &self.now;
+        match &self.recorded {
+            Some(recorded) if recorded.database != *database => refuse_all!(
+                "database `{database}` is a copy of `{}`, and following it would overwrite that one's stores. \
+                 Check DATABASE_URL. For a staging copy, choose another `name`, indices and prefixes, and run \
+                 `rowrelay take-over`; after a move or a rename, just run it",
+                recorded.database
+            ),
+            Some(recorded) if recorded.name != *name => refuse_all!(
+                "the outbox of database `{database}` belongs to the Rowrelay named `{}`, and two would eat each \
+                 other's rows. Put all the tables in one config, or give this one a database of its own in \
+                 DATABASE_URL. If you have renamed it, run `rowrelay take-over`",
+                recorded.name
+            ),
+            _ if self.read_only => {
+                refuse!(
+                    "the server is read-only, and Rowrelay must write to its outbox. Point DATABASE_URL at the primary"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this is not the server on record: a promoted replica, a restore, or a copy.
+    pub fn has_moved(&self) -> bool {
+        let recorded = self.recorded.as_ref();
+        recorded.map_or(self.has_moved_unrecorded, |recorded| recorded.server != self.now.server)
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.recorded.is_some()
+    }
+
+    /// Differs between a database and its copy under another name, even if neither has a record.
+    pub fn fingerprint(&self) -> Uuid {
+        Uuid::new_v5(&self.id, self.now.database.as_bytes())
+    }
+
+    /// Puts this server on record, and at first use the name and the database too.
+    pub async fn record(&self, database: &Database) -> Result<()> {
+        if self.has_moved() {
+            memos::note_every_sink(database, Kind::Moved).await?;
+        }
+        let record =
+            "INSERT INTO rowrelay_identity (one, name, database_name, server) VALUES (1, ?, ?, ?)
+            ON DUPLICATE KEY UPDATE server = VALUES(server)";
+        let record =
+            query(record).bind(&self.now.name).bind(&self.now.database).bind(&self.now.server);
+        database.execute(record).await.map(drop)
+    }
+
+    /// Makes these tables an installation of their own, with an id that no original or copy shares.
+    pub async fn found_anew(&self, database: &Database) -> Result<()> {
+        // The id comes first: a crash in between must not leave a copy that passes for its original.
+        let id = query("UPDATE rowrelay_installation SET id = ? WHERE one = 1");
+        database.execute(id.bind(Uuid::new_v4().to_string())).await?;
+        let record = query(
+            "REPLACE INTO rowrelay_identity (one, name, database_name, server) VALUES (1, ?, ?, ?)",
+        );
+        database
+            .execute(record.bind(&self.now.name).bind(&self.now.database).bind(&self.now.server))
+            .await
+            .map(drop)
+    }
+}
+
+/// The installation, if this process may work on it now.
+pub async fn current(database: &Database) -> Result<Installation> {
+    let installation = Installation::read(database).await?;
+    // Idle connections may still lead to a primary that has been demoted.
+    installation.check().inspect_err(|_| database.discard_idle())?;
+    if installation.has_moved() {
+        refuse!(
+            "MySQL is another server than before. `rowrelay run` follows it once it has seen that the old one \
+             is no longer followed; if this is a copy, check DATABASE_URL"
+        );
+    }
+    Ok(installation)
+}
+
+/// The id of the [`current`] installation.
 pub async fn id(database: &Database) -> Result<Uuid> {
-    match database.fetch_one("SELECT id FROM rowrelay_installation").await {
-        Err(error) if error_number(&error) == Some(errno::NO_SUCH_TABLE) => {
-            refuse!("database `{}` has no Rowrelay tables; run `rowrelay migrate`", database.name())
-        }
-        row => Ok(row?.try_get_unchecked::<&str, _>(0)?.parse()?),
-    }
+    Ok(current(database).await?.id)
 }
 
-/// Returns the server's version, or refuses a server on which the guarantees cannot hold.
-pub async fn check_server(database: &Database) -> Result<String> {
-    let version: String = database.fetch_one("SELECT VERSION()").await?.try_get_unchecked(0)?;
-    refuse_if_too_old(&version)?;
-    refuse_if_many_write(database).await?;
-    Ok(version)
-}
-
-/// Row locks and leases reach no further than one server, so a refresh would miss another's writers.
-async fn refuse_if_many_write(database: &Database) -> Result<()> {
-    let show = "SHOW GLOBAL VARIABLES WHERE (Variable_name, Value)
-        IN (('wsrep_on', 'ON'), ('group_replication_single_primary_mode', 'OFF'))";
-    if let Some(setting) = database.fetch(show).await?.pop() {
-        let (name, value): (&str, &str) =
-            (setting.try_get_unchecked(0)?, setting.try_get_unchecked(1)?);
-        refuse!(
-            "{name} is {value}: a cluster in which several servers take writes is not supported"
-        );
-    }
-    Ok(())
-}
-
-fn refuse_if_too_old(version: &str) -> Result<()> {
-    let numbers: Vec<u32> =
-        version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
-    if version.contains("MariaDB") && numbers.as_slice() < [10, 11].as_slice() {
-        refuse!("MariaDB {version} is too old. Use 10.11 or later");
-    }
-    if numbers.as_slice() < [8, 0, 13].as_slice() {
-        refuse!(
-            "MySQL {version} is too old: before 8.0 it reissues auto-increment ids after a restart. Use 8.0.13 or later"
-        );
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn mysql_and_mariadb_each_have_an_oldest_version() {
-        for version in ["8.0.13", "8.0.36-28", "9.6.0", "10.11.2-MariaDB-1", "11.4.5-MariaDB-log"] {
-            assert!(refuse_if_too_old(version).is_ok(), "{version}");
-        }
-        for version in ["5.7.44-log", "8.0.12", "5.5.68-MariaDB", "10.6.21-MariaDB"] {
-            assert!(refuse_if_too_old(version).is_err(), "{version}");
-        }
+/// The `name` of the config that uses this very database, if one does.
+pub async fn recorded_name(database: &Database) -> Result<Option<String>> {
+    match database
+        .fetch("SELECT name FROM rowrelay_identity WHERE database_name = BINARY DATABASE()")
+        .await
+    {
+        Err(error) if error_number(&error) == Some(errno::NO_SUCH_TABLE) => Ok(None),
+        rows => Ok(rows?.pop().map(|row| row.try_get_unchecked(0)).transpose()?),
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::answer;
-use crate::{Database, installation};
+use crate::{Database, server};
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
@@ -49,7 +49,7 @@ impl Lease {
 
     pub async fn acquire(database: &Database, role: &str) -> Result<Lease> {
         // It may have been down when the process started, or been replaced since.
-        installation::check_server(database).await?;
+        server::check(database).await?;
         let mut session = database.connect().await?;
         if !try_lock(&mut session, role, Duration::ZERO).await? {
             tracing::info!(role, "standing by");

@@ -2,18 +2,19 @@
 
 use anyhow::Result;
 use chrono::{DateTime, NaiveDateTime, Utc};
-use rowrelay_change::{Key, Version};
+use rowrelay_change::{Key, SinkName, Version};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sqlx::mysql::MySqlRow;
 use sqlx::{QueryBuilder, Row, query};
 
-use crate::Database;
+use crate::{Database, sinks};
 
 /// Stands in the `sink` column for outbox rows that the relay could not make sense of.
 pub const RELAY: &str = "relay";
 const KEPT_BYTES: usize = 16 << 10;
-/// For each sink. Past this the oldest entries go; a sweep finds their rows again.
+/// For each sink. Past this the oldest entries go. A sweep finds a store's rows again, and a
+/// subscription reports a gap.
 const KEPT_ENTRIES: u32 = 100_000;
 const REASON_CHARS: usize = 1000;
 
@@ -117,6 +118,15 @@ pub async fn park(database: &Database, sink: &str, parkings: &[Parking]) -> Resu
 async fn trim(database: &Database, sink: &str, most: usize) -> Result<()> {
     let excess = "SELECT id FROM rowrelay_parked WHERE sink = ? AND cause = 'refused' ORDER BY id DESC LIMIT 1 OFFSET ?";
     if let Some(newest) = database.fetch(query(excess).bind(sink).bind(KEPT_ENTRIES)).await?.pop() {
+        let name = SinkName::stored(sink.to_owned());
+        if name.is_subscription() {
+            sinks::request_pass(
+                database,
+                &name,
+                "its oldest dead letters were dropped to make room",
+            )
+            .await?;
+        }
         let delete = query(
             "DELETE FROM rowrelay_parked WHERE sink = ? AND cause = 'refused' AND id <= ? ORDER BY id LIMIT ?",
         );

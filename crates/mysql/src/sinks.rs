@@ -1,7 +1,7 @@
 //! What each sink is owed: the table `rowrelay_sinks`.
 
 use anyhow::Result;
-use rowrelay_change::{Key, SinkName};
+use rowrelay_change::{Key, SinkName, TableName};
 use serde::Serialize;
 use sqlx::{Row, query};
 
@@ -74,12 +74,27 @@ pub async fn request_pass(database: &Database, sink: &SinkName, reason: &str) ->
     Ok(())
 }
 
-/// For a break in MySQL's own history, which subscribers have no store to notice by.
-pub async fn request_pass_of_subscriptions(database: &Database, reason: &str) -> Result<()> {
-    let request = query(
-        "UPDATE rowrelay_sinks SET requested = requested + 1, reason = ? WHERE sink LIKE 'subscription.%'",
-    );
-    database.execute(request.bind(reason)).await.map(drop)
+/// For a break in MySQL's own history, which subscribers have no store to notice by. With `None`
+/// it is for every table.
+pub async fn request_pass_of_subscriptions(
+    database: &Database,
+    table: Option<&TableName>,
+    reason: &str,
+) -> Result<()> {
+    let request = "UPDATE rowrelay_sinks SET requested = requested + 1, reason = ?
+        WHERE sink LIKE 'subscription.%' AND (? IS NULL OR SUBSTRING(feed, INSTR(feed, ' ') + 1) = ?)";
+    let table = table.map(ToString::to_string);
+    database.execute(query(request).bind(reason).bind(&table).bind(&table)).await.map(drop)
+}
+
+/// The same for each sink whose name continues `stem` after a dot, as a subscription's do.
+pub async fn request_pass_of_all_under(
+    database: &Database,
+    stem: &SinkName,
+    reason: &str,
+) -> Result<()> {
+    let request = "UPDATE rowrelay_sinks SET requested = requested + 1, reason = ? WHERE INSTR(sink, CONCAT(?, '.')) = 1";
+    database.execute(query(request).bind(reason).bind(stem.as_str())).await.map(drop)
 }
 
 /// Makes the pass that is due write every row.
@@ -167,10 +182,14 @@ pub async fn forget(database: &Database, sink: &SinkName) -> Result<()> {
     let parked =
         || query("DELETE FROM rowrelay_parked WHERE sink = ? LIMIT 1000").bind(sink.as_str());
     while database.execute(parked()).await?.rows_affected() > 0 {}
-    database
-        .execute(query("DELETE FROM rowrelay_sinks WHERE sink = ?").bind(sink.as_str()))
-        .await
-        .map(drop)
+    for delete in [
+        "DELETE FROM rowrelay_deliveries WHERE sink = ?",
+        "DELETE FROM rowrelay_activity WHERE hop = ?",
+        "DELETE FROM rowrelay_sinks WHERE sink = ?",
+    ] {
+        database.execute(query(delete).bind(sink.as_str())).await?;
+    }
+    Ok(())
 }
 
 pub async fn note_drift(database: &Database, sink: &SinkName, rows: u64) -> Result<()> {

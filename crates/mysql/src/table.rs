@@ -1,9 +1,11 @@
 use anyhow::Result;
-use rowrelay_change::{Key, TableName};
+use rowrelay_change::{Capture, Key, Row, TableName};
 use rowrelay_runtime::refuse;
 use rowrelay_schema::{Schema, Selection, Zone, sql};
+use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Row as _};
 
+use crate::database::Capped;
 use crate::{Columns, Database, errno};
 
 /// One of the user's tables, less the columns that must never leave MySQL.
@@ -11,6 +13,7 @@ use crate::{Columns, Database, errno};
 pub struct Table {
     pub database: Database,
     pub name: TableName,
+    pub capture: Capture,
     pub columns: Columns,
     /// The config's `time_zone`.
     pub zone: Option<Zone>,
@@ -18,7 +21,13 @@ pub struct Table {
 
 impl Table {
     pub fn whole(database: Database, name: TableName) -> Table {
-        Table { database, name, columns: Columns::default(), zone: None }
+        Table {
+            database,
+            name,
+            capture: Capture::default(),
+            columns: Columns::default(),
+            zone: None,
+        }
     }
 
     /// True only if MySQL says that there is no such table, as opposed to denying access to it.
@@ -40,6 +49,39 @@ impl Table {
             Ok(schema) => self.columns.narrow(Schema { zone: self.zone, ..schema }),
             Err(error) => refuse!("{error}"),
         }
+    }
+
+    /// When it was created, restored or last altered, in Unix time. `None` if there is no such table.
+    pub async fn created_at(&self) -> Result<Option<u64>> {
+        let row = self.fact("CAST(UNIX_TIMESTAMP(CREATE_TIME) AS UNSIGNED)").await?;
+        Ok(row.map(|row| row.try_get_unchecked::<Option<u64>, _>(0)).transpose()?.flatten())
+    }
+
+    /// Refuses a table whose writes cannot commit together with their outbox rows.
+    pub async fn check_engine(&self) -> Result<()> {
+        if self.capture == Capture::Outbox
+            && let Some(row) = self.fact("ENGINE").await?
+            && let Some(engine) = row.try_get_unchecked::<Option<&str>, _>(0)?
+            && engine != "InnoDB"
+        {
+            refuse!(
+                "table `{}` has the engine {engine}, so a row and its outbox row cannot commit together. \
+                 Use binlog capture, or run: ALTER TABLE {} ENGINE = InnoDB;",
+                self.name,
+                sql::table(&self.name)
+            );
+        }
+        Ok(())
+    }
+
+    /// One expression over its row in `information_schema.TABLES`.
+    async fn fact(&self, expression: &str) -> Result<Option<MySqlRow>> {
+        let schema = self.name.schema.as_deref().map_or("DATABASE()".into(), sql::text);
+        let select = format!(
+            "SELECT {expression} FROM information_schema.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {}",
+            sql::text(&self.name.table)
+        );
+        Ok(self.database.fetch(AssertSqlSafe(select)).await?.pop())
     }
 
     /// From InnoDB's statistics, so it can be off by half.
@@ -76,10 +118,19 @@ impl Table {
 
     /// The average size of the first few rows.
     pub async fn typical_row_bytes(&self, schema: &Schema) -> Result<usize> {
+        let sample = self.first_rows(schema).await?;
+        Ok(sample.bytes / sample.rows.len().max(1))
+    }
+
+    /// The first few rows, to try settings on.
+    pub async fn sample(&self, schema: &Schema) -> Result<Vec<Row>> {
+        self.first_rows(schema).await?.rows.iter().map(|row| Ok(schema.decode(row)?)).collect()
+    }
+
+    async fn first_rows(&self, schema: &Schema) -> Result<Capped> {
         let select =
             schema.select(&Selection::Range { after: None, through: None })? + " LIMIT 100";
-        let sample = self.database.fetch_capped(AssertSqlSafe(select)).await?;
-        Ok(sample.bytes / sample.rows.len().max(1))
+        self.database.fetch_capped(AssertSqlSafe(select)).await
     }
 
     pub(crate) async fn keys(

@@ -16,8 +16,11 @@ impl Table {
         loop {
             let mut select =
                 QueryBuilder::new("SELECT table_name FROM rowrelay_outbox WHERE id < ");
-            select.push_bind(counter.0).push(" AND INSTR(table_name, ").push_bind(part);
-            select.push(") AND (table_name) NOT IN ");
+            select
+                .push_bind(counter.0)
+                .push(" AND INSTR(LOWER(table_name), LOWER(")
+                .push_bind(part);
+            select.push(")) AND (table_name) NOT IN ");
             select.push_tuples(&others, |mut tuple, other| _ = tuple.push_bind(other));
             let select = select.push(" LIMIT 1").build().persistent(false);
             let Some(row) = self.database.fetch(select).await?.pop() else { return Ok(false) };
@@ -44,16 +47,15 @@ impl Table {
 
     /// Whether the relay takes this `table_name` for ours.
     async fn is_meant_by(&self, written: &str) -> Result<bool> {
-        let (Ok(written), schema) = (written.parse::<TableName>(), self.database.name()) else {
-            return Ok(false);
-        };
-        if written.schema.is_some() || written.is(&self.name, schema) {
-            return Ok(written.is(&self.name, schema));
+        let Ok(written) = written.parse::<TableName>() else { return Ok(false) };
+        let naming = self.database.naming().await?;
+        if written.schema.is_some() || naming.same(&written, &self.name) {
+            return Ok(naming.same(&written, &self.name));
         }
         // A bare name reaches into another schema, unless a namesake is followed too.
         let mut followed = feeds::of(&self.database, Capture::Outbox).await?;
         followed.extend(feeds::of(&self.database, Capture::Binlog).await?);
-        let others = followed.values().filter(|other| !other.is(&self.name, schema));
-        Ok(written.position_among([&self.name].into_iter().chain(others), schema) == Some(0))
+        let others = followed.values().filter(|other| !naming.same(other, &self.name));
+        Ok(naming.position(&written, [&self.name].into_iter().chain(others)) == Some(0))
     }
 }

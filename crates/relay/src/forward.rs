@@ -1,23 +1,34 @@
 //! Turns outbox rows into changes, and publishes them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rowrelay_broker::{Feed, Route};
-use rowrelay_change::{Capture, Change, Key, Op, Payload, RawRow, Version};
+use rowrelay_change::{Capture, Change, Key, Op, Payload, RawRow, TableName, Version};
 use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Database, Patience, Refresh, Table, is_unavailable};
-use rowrelay_schema::Selection;
+use rowrelay_mysql::{
+    Database, Described, Naming, Patience, Refresh, Table, is_unavailable, memos,
+};
+use rowrelay_schema::{Schema, Selection};
 use uuid::Uuid;
 
 use crate::outbox::Entry;
+
+const NOTE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Forwarder<'a> {
     pub database: &'a Database,
     pub routes: &'a [Route],
     pub installation: Uuid,
+    pub naming: Naming,
     pub feed: Feed,
+    /// When each table was last put on record as lacking the old values that it needs.
+    pub lacked_old_values: HashMap<TableName, Instant>,
     pub patience: Patience,
+    /// By the table's name in the config, for checking the keys of payloads.
+    pub described: HashMap<String, Described>,
 }
 
 #[derive(Default)]
@@ -37,7 +48,7 @@ impl Forwarder<'_> {
         for entry in entries {
             let route = *routes
                 .entry(entry.table.clone())
-                .or_insert_with(|| Route::position(self.routes, &entry.table));
+                .or_insert_with(|| Route::position(self.routes, &self.naming, &entry.table));
             by_route.entry(route).or_default().push(entry);
         }
         for (route, entries) in by_route {
@@ -63,8 +74,10 @@ impl Forwarder<'_> {
         forwarded: &mut Forwarded,
     ) -> Result<()> {
         let (mut changes, mut key_only) = (Vec::with_capacity(entries.len()), Vec::new());
+        let has_payloads = entries.iter().any(|entry| entry.payload.is_some());
+        let schema = if has_payloads { self.describe(&route.table).await } else { None };
         for mut entry in entries {
-            if route.capture == Capture::Binlog && !entry.own {
+            if route.table.capture == Capture::Binlog && !entry.own {
                 // The binlog has this change too.
                 forwarded.done.push(entry.id);
                 continue;
@@ -75,11 +88,20 @@ impl Forwarder<'_> {
                 key_only.push(entry);
                 continue;
             };
+            let key = match &schema {
+                Some(schema) => schema.key_of_payload(&entry.key, &row),
+                None => Ok(Key::new(entry.key.as_str())),
+            };
+            let Ok(key) = key else {
+                // The refresh describes the table anew, and parks a key that still does not fit.
+                key_only.push(entry);
+                continue;
+            };
 
             forwarded.done.push(entry.id);
             changes.push(Change {
                 id: self.change_id(&entry),
-                key: Key::new(entry.key),
+                key,
                 op,
                 version: Version(entry.id),
                 written_at: entry.created_at,
@@ -90,7 +112,17 @@ impl Forwarder<'_> {
             });
         }
         self.feed.publish(route, &changes).await?;
+        self.note_unknown_old_values(route, &changes).await?;
         if key_only.is_empty() { Ok(()) } else { self.refresh(route, key_only, forwarded).await }
+    }
+
+    /// `None` for a table that has never been described. Its payloads are passed on as they are.
+    async fn describe(&mut self, table: &Table) -> Option<Arc<Schema>> {
+        let described = self.described.entry(table.name.to_string()).or_default();
+        if described.fitting(table, &[]).await.is_err() {
+            described.set(table.schema().await.ok()?);
+        }
+        described.fitting(table, &[]).await.ok()
     }
 
     /// Publishes the current state of each key that an entry names.
@@ -132,11 +164,29 @@ impl Forwarder<'_> {
                 self.attribute(change, by_key.get(&change.key).map_or(&[], Vec::as_slice));
             }
             self.feed.publish(route, &changes).await?;
+            self.note_unknown_old_values(route, &changes).await?;
         }
         forwarded
             .put_off
             .extend(refresh.put_off().iter().filter_map(|key| by_key.remove(key)).flatten());
         forwarded.done.extend(by_key.values().flatten().map(|entry| entry.id));
+        Ok(())
+    }
+
+    /// Tells `status` that an expression is being asked about old values which nobody knows.
+    async fn note_unknown_old_values<R>(
+        &mut self,
+        route: &Route,
+        changes: &[Change<R>],
+    ) -> Result<()> {
+        let table = &route.table.name;
+        if route.needs_old_values
+            && self.lacked_old_values.get(table).is_none_or(|at| at.elapsed() > NOTE_AGAIN_AFTER)
+            && changes.iter().any(|change| change.op == Op::Update && change.old.is_none())
+        {
+            memos::note(self.database, memos::Kind::KeyOnly, &table.to_string(), "").await?;
+            self.lacked_old_values.insert(table.clone(), Instant::now());
+        }
         Ok(())
     }
 

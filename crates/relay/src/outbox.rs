@@ -4,6 +4,7 @@ use anyhow::Result;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use rowrelay_change::{Op, Traceparent};
 use rowrelay_mysql::Database;
+use rowrelay_mysql::deliveries::Sent;
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Row};
 
@@ -71,10 +72,11 @@ fn any_of(runs: impl Iterator<Item = Run>) -> String {
     ranges.join(" OR ")
 }
 
-/// Touches no other row, since one that is not yet committed would make it wait.
-pub async fn delete(database: &Database, ids: &mut [u64]) -> Result<()> {
+/// Touches no other row, since one that is not yet committed would make it wait. The
+/// messages that carry these rows are put on record in the same transaction.
+pub async fn delete(database: &Database, ids: &mut [u64], sent: &Sent) -> Result<()> {
     ids.sort_unstable();
-    let (mut statements, mut scattered) = (String::new(), Vec::new());
+    let (mut statements, mut scattered) = (sent.take_statement(), Vec::new());
     for run in ids.chunk_by(|id, next| next - id == 1) {
         match run {
             // The limit stops the scan before it locks the row past the end.

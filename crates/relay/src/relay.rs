@@ -1,9 +1,12 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use rowrelay_broker::{Broker, Feed, Route, claim_routes};
 use rowrelay_change::Capture;
+use rowrelay_mysql::activity::Activity;
+use rowrelay_mysql::deliveries::Sent;
 use rowrelay_mysql::{Database, Lease, Patience, history, installation};
 use rowrelay_runtime::{failpoint, keep_trying};
 use tokio::sync::Notify;
@@ -34,29 +37,32 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self) {
-        keep_trying(ROLE, &self.shutdown, || {
-            Lease::lead(&self.database, ROLE, &self.shutdown, self.lead())
-        })
-        .await;
+        let activity = Activity::new(&self.database, ROLE, "publish");
+        let lead = || {
+            Lease::lead(&self.database, ROLE, &self.shutdown, activity.track(self.lead(&activity)))
+        };
+        keep_trying(ROLE, &self.shutdown, lead).await;
     }
 
     /// Four stages that overlap. On shutdown the reader stops, and the rest finish what it has read.
-    async fn lead(&self) -> Result<()> {
-        let (main, patient) =
-            (self.forwarder(Patience::PutOff).await?, self.forwarder(Patience::Wait).await?);
+    async fn lead(&self, activity: &Activity) -> Result<()> {
+        let sent = Arc::default();
+        let main = self.forwarder(Patience::PutOff, &sent).await?;
+        let patient = self.forwarder(Patience::Wait, &sent).await?;
         history::flag_reissued_ids(&self.database).await?;
         main.feed.declare(&self.routes).await?;
         claim_routes(&self.database, Capture::Outbox, &self.routes).await?;
         tracing::info!("relaying the outbox");
+        activity.ready("relaying");
         let in_flight = InFlight::default();
         let (read, to_publish) = channel(1);
         let (put_off, to_retry) = channel(PUT_OFF_ROWS);
         let (done, to_delete) = channel(4);
         tokio::try_join!(
             self.read(&in_flight, read),
-            publish(main, &in_flight, to_publish, put_off, done.clone()),
+            publish(main, activity, &in_flight, to_publish, put_off, done.clone()),
             self.retry(patient, to_retry, done),
-            self.delete(&in_flight, to_delete),
+            self.delete(&in_flight, &sent, to_delete),
             self.look_after_feeds(),
         )?;
         Ok(())
@@ -72,6 +78,8 @@ impl Relay {
             if self.shutdown.run_until_cancelled(tokio::time::sleep(CLAIM_EVERY)).await.is_none() {
                 return Ok(());
             }
+            // The address may have come to lead to another server.
+            installation::current(&self.database).await?;
             // While a table moves to the outbox, a binlog reader with the old config may claim it back.
             claim_routes(&self.database, Capture::Outbox, &self.routes).await?;
         }
@@ -114,7 +122,12 @@ impl Relay {
         Ok(())
     }
 
-    async fn delete(&self, in_flight: &InFlight, mut done: Receiver<Vec<u64>>) -> Result<()> {
+    async fn delete(
+        &self,
+        in_flight: &InFlight,
+        sent: &Sent,
+        mut done: Receiver<Vec<u64>>,
+    ) -> Result<()> {
         while let Some(mut ids) = done.recv().await {
             let gather = async {
                 while ids.len() < DELETED_AT_ONCE
@@ -125,19 +138,22 @@ impl Relay {
             };
             tokio::time::timeout(DELETE_EVERY, gather).await.ok();
             if !ids.is_empty() {
-                outbox::delete(&self.database, &mut ids).await?;
+                outbox::delete(&self.database, &mut ids, sent).await?;
                 in_flight.release(ids);
             }
         }
         Ok(())
     }
 
-    async fn forwarder(&self, patience: Patience) -> Result<Forwarder<'_>> {
+    async fn forwarder(&self, patience: Patience, sent: &Arc<Sent>) -> Result<Forwarder<'_>> {
         Ok(Forwarder {
+            described: Default::default(),
             database: &self.database,
             routes: &self.routes,
             installation: installation::id(&self.database).await?,
-            feed: Feed::open(&self.broker, &self.database, ROLE).await?,
+            naming: self.database.naming().await?,
+            feed: Feed::open(&self.broker, &self.database, ROLE, sent.clone()).await?,
+            lacked_old_values: HashMap::new(),
             patience,
         })
     }
@@ -145,6 +161,7 @@ impl Relay {
 
 async fn publish(
     mut forwarder: Forwarder<'_>,
+    activity: &Activity,
     in_flight: &InFlight,
     mut read: Receiver<Vec<Entry>>,
     put_off: Sender<Entry>,
@@ -152,7 +169,9 @@ async fn publish(
 ) -> Result<()> {
     while let Some(entries) = read.recv().await {
         failpoint("relay.after_read");
+        activity.busy();
         let forwarded = forwarder.forward(entries).await?;
+        activity.succeeded();
         failpoint("relay.after_confirms");
         done.send(forwarded.done).await?;
         let no_room =

@@ -33,6 +33,7 @@ impl Mirror {
     async fn serve(&self, pace: &Pace) -> Result<()> {
         let Standing { schema, generation, state } = self.standing().await?;
         if state.pass_is_due() {
+            self.refuse_mass_delete(&schema).await?;
             self.pass(&schema, pace).await?;
         }
         while !self.retry_busy(&schema).await? {

@@ -27,7 +27,7 @@ pub async fn retry(
     sinks: &[Arc<dyn Sink>],
     mut letters: Vec<Parked>,
 ) -> Result<Retried> {
-    let count = letters.len() as u64;
+    let (count, naming) = (letters.len() as u64, database.naming().await?);
     let mut handled = Vec::new();
     for sink in sinks {
         let own = letters.extract_if(.., |letter| letter.sink == sink.name().as_str());
@@ -35,7 +35,7 @@ pub async fn retry(
     }
     for letter in letters {
         if letter.sink == parked::RELAY
-            && let Some(route) = Route::position(routes, &letter.table)
+            && let Some(route) = Route::position(routes, &naming, &letter.table)
             && let Some(key) = &letter.key
             && routes[route].table.schema().await?.parse_key(key.as_str()).is_ok()
         {

@@ -6,6 +6,7 @@
 //! differences with `compare`, and `mend` them by refresh.
 
 mod arrival;
+mod audit;
 mod backfill;
 mod compare;
 mod conflict;
@@ -18,6 +19,8 @@ mod mirror;
 mod pace;
 mod pass;
 mod present;
+mod restore;
+mod rival;
 mod spelling;
 mod standing;
 mod store;
@@ -31,6 +34,7 @@ pub use dead_letters::{Retried, retry};
 pub use mirror::Mirror;
 pub use pace::Pace;
 pub use present::presented;
+pub use rival::{ANSWER_WITHIN, Surplus};
 pub use store::{
     Generation, Held, Note, Origin, Outcome, REMEMBER_DELETES, Store, WrongCount, fingerprint,
 };

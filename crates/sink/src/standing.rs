@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rowrelay_mysql::history::{self, History};
 use rowrelay_mysql::sinks::{self, SinkState};
+use rowrelay_runtime::refuse_all;
 use rowrelay_schema::{Column, Kind, Schema};
 
 use crate::{Generation, Mirror, Note, Sink, fingerprint};
@@ -51,19 +52,30 @@ impl Mirror {
         if sink.predecessor().is_some() {
             return Ok(true);
         }
-        let store_mark = self.store.note(Note::Mark).await?;
+        let mut store_mark = self.store.note(Note::Mark).await?;
         history::flag_reissued_marks(database).await?;
         let mut history = History::read(database, sink).await?;
+        if store_mark > history.mark() {
+            let in_use = self.is_in_use().await?;
+            // A process of our own may have dealt with the break meanwhile, and then answered.
+            store_mark = self.store.note(Note::Mark).await?;
+            history = History::read(database, sink).await?;
+            if in_use && store_mark > history.mark() {
+                refuse_all!(
+                    "`{sink}` is being written from another MySQL database, which is a copy of this one or its \
+                     original. Check DATABASE_URL, or stop the other Rowrelay"
+                );
+            }
+        }
         let broken = history.break_since(store_mark);
         if let Some(reason) = broken {
-            sinks::request_pass_of_subscriptions(database, reason).await?;
+            sinks::request_pass_of_subscriptions(database, None, reason).await?;
             self.store.raise(Note::Floor, history.leap(database, store_mark).await?).await?;
             self.start_over(standing, reason).await?;
         }
         // The new mark comes last, as it removes the evidence.
         if history.has_moved(store_mark) || broken.is_some() {
-            history.write_mark(database, sink).await?;
-            self.store.raise(Note::Mark, history.counter).await?;
+            self.store.raise(Note::Mark, history.write_mark(database, sink).await?).await?;
         }
         Ok(broken.is_none())
     }

@@ -16,7 +16,7 @@ impl Subscription {
         let (database, sink) = (&self.table.database, self.name());
         let schema = self.check().await?;
         let route = Route { sinks: vec![sink.clone()], ..route.clone() };
-        let mut feed = Feed::open(&self.broker, database, "backfill").await?;
+        let mut feed = Feed::open(&self.broker, database, "backfill", Default::default()).await?;
         feed.declare(std::slice::from_ref(&route)).await?;
         if !sinks::state(database, sink).await?.pass_is_due() {
             sinks::request_pass(database, sink, "a backfill was cut short").await?;
@@ -41,6 +41,7 @@ impl Subscription {
                 }
                 unsent = Selection::Keys(locked);
             }
+            feed.save_sent().await?;
             let Some(reached) = through else { break };
             sinks::save_position(database, sink, state.serving, &reached, pace.rows_done()).await?;
             after = Some(reached);

@@ -46,7 +46,6 @@ impl Format {
     }
 
     /// The zone for [`Event::zone`]: the config's, or else the server's.
-    #[allow(dead_code)]
     pub async fn zone(self, table: &Table) -> Result<Option<Zone>> {
         Ok(match (self, table.zone) {
             (Format::Canal, None) => Some(zone::of_server(&table.database).await?),
@@ -56,7 +55,6 @@ impl Format {
 
     /// Canal tells of a change of the primary key in one update. The other formats keep the delete
     /// and the insert. `None` for a change that is part of another.
-    #[allow(dead_code)]
     pub fn arrange(self, change: Change) -> Option<Change> {
         match (self, change.op) {
             _ if change.moved.is_none() => Some(change),

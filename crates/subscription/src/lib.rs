@@ -4,8 +4,10 @@ mod backfill;
 mod canal;
 mod cloudevents;
 mod format;
+mod queues;
 mod settings;
 mod subscription;
 
+pub use queues::watch_queues;
 pub use settings::Settings;
 pub use subscription::Subscription;

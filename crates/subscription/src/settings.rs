@@ -31,6 +31,14 @@ pub struct Settings {
     pub(crate) queues: BTreeMap<String, Vec<String>>,
 }
 
+impl Settings {
+    /// Whether `where` or `routing_key` reads `old` or `changed`.
+    pub fn reads_old_values(&self) -> bool {
+        self.r#where.as_ref().is_some_and(Expression::reads_old_values)
+            || self.routing_key.as_ref().is_some_and(Template::reads_old_values)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {

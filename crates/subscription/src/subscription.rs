@@ -1,17 +1,21 @@
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
-use rowrelay_broker::{Broker, Exchange, Outgoing, Outlet};
-use rowrelay_change::{Change, SinkName};
+use rowrelay_broker::{Broker, Link, Outgoing, Outlet};
+use rowrelay_change::{Change, Key, Op, Row, SinkName, Version};
 use rowrelay_expression::{Expression, Facts, Template};
+use rowrelay_mysql::memos::{self, Kind};
 use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Described, Reading, Table};
+use rowrelay_mysql::{Described, Reading, Table, installation};
 use rowrelay_runtime::{failpoint, refuse};
-use rowrelay_schema::Schema;
+use rowrelay_schema::{Schema, Zone};
 use rowrelay_sink::{Received, Sink, presented};
 use tokio::sync::Mutex;
 
-use crate::Settings;
 use crate::format::Event;
+use crate::{Settings, queues};
 
 const DEFAULT_KEY: &str = "{{ table }}.{{ tier }}.{{ op }}";
 
@@ -24,7 +28,9 @@ pub struct Subscription {
     routing_key: Template,
     core: Option<Expression>,
     described: Described,
-    outlet: Mutex<Option<Outlet>>,
+    outlet: Mutex<Option<(Outlet, Option<Zone>)>>,
+    /// Whether MySQL has it on record that a message has reached a queue.
+    has_routed: AtomicBool,
 }
 
 impl Subscription {
@@ -48,16 +54,18 @@ impl Subscription {
             core,
             described: Described::default(),
             outlet: Mutex::default(),
+            has_routed: AtomicBool::default(),
         })
     }
 
     /// Refuses settings that do not fit the table. Changes nothing.
-    pub(crate) async fn check(&self) -> Result<Schema> {
+    pub async fn check(&self) -> Result<Schema> {
         let schema = self.table.schema().await?;
         let Settings { name, r#where, format, .. } = &self.settings;
         let checks = [
             ("routing_key", self.routing_key.check_facts(&schema)),
             ("where", r#where.as_ref().map_or(Ok(()), |filter| filter.check_facts(&schema))),
+            ("core", self.core.as_ref().map_or(Ok(()), |core| core.check_facts(&schema))),
             ("format", format.check(&schema)),
         ];
         for (key, checked) in checks {
@@ -68,8 +76,56 @@ impl Subscription {
         Ok(schema)
     }
 
+    /// The thorough check: makes a message of each of these rows, and looks at the exchange.
+    pub async fn try_out(&self, link: Option<&Link>, sample: &[Row]) -> Result<()> {
+        let (schema, Settings { name, exchange, kind, .. }) = (self.check().await?, &self.settings);
+        let change =
+            |row: &Row| Change::observed(schema.key_of(row), Some(row.clone()), Version::default());
+        let zone = self.settings.format.zone(&self.table).await?;
+        let faults: Vec<_> = sample
+            .iter()
+            .filter_map(|row| self.message(&schema, zone, &change(row)).err())
+            .collect();
+        if let Some(fault) = faults.first() {
+            let (table, count, tried) = (&self.table.name, faults.len(), sample.len());
+            refuse!(
+                "subscription `{name}` would park {count} of the first {tried} rows of `{table}`: {fault:#}"
+            );
+        }
+        match link {
+            Some(link) => link.check_exchange(exchange, kind.as_str()).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Publishes the messages, and returns the changes of those that reached no queue.
+    async fn publish(
+        &self,
+        outlet: &Outlet,
+        messages: Vec<(Change, Outgoing)>,
+    ) -> Result<Vec<(Key, Version)>> {
+        let (database, count) = (&self.table.database, messages.len());
+        let (mut changes, messages): (Vec<_>, _) = messages.into_iter().unzip();
+        let returned: HashSet<_> = outlet.publish(messages).await?.into_iter().collect();
+        changes.retain(|change| returned.contains(&change.id));
+        if changes.len() < count && !self.has_routed.load(Ordering::Relaxed) {
+            memos::note(database, Kind::Routed, &self.settings.name, "").await?;
+            self.has_routed.store(true, Ordering::Relaxed);
+        }
+        if !changes.is_empty() {
+            memos::add(database, Kind::Unroutable, self.name.as_str(), changes.len() as u64)
+                .await?;
+        }
+        Ok(changes.into_iter().map(|change| (change.key, change.version)).collect())
+    }
+
     /// `None` if the filter does not want it.
-    fn message(&self, schema: &Schema, change: &Change) -> Result<Option<Outgoing>> {
+    fn message(
+        &self,
+        schema: &Schema,
+        zone: Option<Zone>,
+        change: &Change,
+    ) -> Result<Option<Outgoing>> {
         let default_schema = self.table.database.name();
         let presented = presented(schema, change);
         let presented = presented.as_ref().unwrap_or(change);
@@ -82,8 +138,7 @@ impl Subscription {
         }
         let routing_key = facts.render(&self.routing_key).context("`routing_key`")?;
         let database = self.table.name.schema_or(default_schema);
-        let event =
-            Event { change, presented, schema, database, tier: facts.tier, zone: self.table.zone };
+        let event = Event { change, presented, schema, database, tier: facts.tier, zone };
         let mut message = self.settings.format.write(&event, routing_key)?;
         if let Some(chosen) = &self.settings.content_type {
             message.content_type = Some(chosen.clone()).filter(|chosen| !chosen.is_empty());
@@ -99,7 +154,12 @@ impl Subscription {
         let rows =
             Reading::of_keys(&self.table.database, schema, vec![change.key.clone()]).next().await?;
         let row = rows.into_iter().flatten().find_map(|(_, row)| row);
-        Ok(row.is_some().then_some(Change { row, ..change }))
+        Ok(match (row, change.moved.clone()) {
+            (Some(row), _) => Some(Change { row: Some(row), ..change }),
+            // The delete that follows names only the new key.
+            (None, Some(key)) => Some(Change { key, op: Op::Delete, moved: None, ..change }),
+            (None, None) => None,
+        })
     }
 }
 
@@ -118,26 +178,31 @@ impl Sink for Subscription {
     }
 
     async fn open(&self) -> Result<()> {
+        installation::current(&self.table.database).await?;
         let schema = self.check().await?;
-        let Settings { exchange, kind, queues, .. } = &self.settings;
-        let exchange = Exchange { name: exchange, kind: kind.as_str(), queues };
-        let outlet = Outlet::open(&self.broker, self.name.as_str(), exchange).await?;
+        let zone = self.settings.format.zone(&self.table).await?;
+        let outlet =
+            Outlet::open(&self.broker, self.name.as_str(), &self.settings.exchange).await?;
+        queues::declare(&self.table.database, outlet.link(), &self.settings).await?;
         self.described.set(schema);
-        *self.outlet.lock().await = Some(outlet);
+        *self.outlet.lock().await = Some((outlet, zone));
         Ok(())
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
         let outlet = self.outlet.lock().await;
-        let outlet = outlet.as_ref().context("the sink is not open")?;
+        let (outlet, zone) = outlet.as_ref().context("the sink is not open")?;
         let schema = self.described.fitting(&self.table, &changes).await?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
         let mut received = Received::default();
-        for change in changes {
+        for change in changes.into_iter().filter_map(|change| self.settings.format.arrange(change))
+        {
             let was_too_large = change.lacks_row();
             let Some(change) = self.with_row(&schema, change).await? else { continue };
-            match self.message(&schema, &change) {
-                Ok(message) => messages.extend(message),
+            match self.message(&schema, *zone, &change) {
+                Ok(message) => messages.extend(
+                    message.map(|message| (Change { row: None, old: None, ..change }, message)),
+                ),
                 Err(error) => {
                     received.parked.push(change.key.clone());
                     refused.push(Parking {
@@ -150,11 +215,13 @@ impl Sink for Subscription {
             }
             // At once, so that only one such row is in memory.
             if was_too_large {
-                outlet.publish(std::mem::take(&mut messages)).await?;
+                received
+                    .unroutable
+                    .extend(self.publish(outlet, std::mem::take(&mut messages)).await?);
             }
         }
         failpoint("subscription.before_publish");
-        outlet.publish(messages).await?;
+        received.unroutable.extend(self.publish(outlet, messages).await?);
         parked::park(&self.table.database, self.name.as_str(), &refused).await?;
         Ok(received)
     }

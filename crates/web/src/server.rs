@@ -24,13 +24,19 @@ pub struct Server {
 }
 
 impl Server {
+    /// Refuses what [`Server::bind`] would, short of an address that is taken.
+    pub fn check(listen: &[SocketAddr], token: Option<&SecretString>) -> anyhow::Result<()> {
+        ensure!(!listen.is_empty(), "`listen` is empty: give it at least one address");
+        Guard::new(listen, token, &[]).map(drop)
+    }
+
     /// Refuses any address beyond loopback unless there is a token.
     pub async fn bind(
         listen: &[SocketAddr],
         token: Option<&SecretString>,
         allowed_origins: &[Origin],
     ) -> anyhow::Result<Self> {
-        ensure!(!listen.is_empty(), "`listen` is empty: give it at least one address");
+        Self::check(listen, token)?;
         let guard = Guard::new(listen, token, allowed_origins)?;
         let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
         for address in listen {

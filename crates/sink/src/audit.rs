@@ -1,0 +1,73 @@
+//! Notices a message that RabbitMQ confirmed and then dropped.
+//!
+//! A message that was sent and is not on record as applied may only be late. It is lost if it is
+//! still missing once the consumers have answered a roll call that was queued behind it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::join_all;
+use rowrelay_broker::Broker;
+use rowrelay_change::SinkName;
+use rowrelay_mysql::deliveries::{self, Account};
+use rowrelay_mysql::{Database, sinks};
+use tokio::time::{Instant, sleep, timeout};
+
+const ROUND_EVERY: Duration = Duration::from_secs(2);
+const EXPIRE_EVERY: Duration = Duration::from_secs(3600);
+/// Whatever dropped the message may drop the roll call too.
+const ANSWER_LIMIT: Duration = Duration::from_secs(15);
+const REASON: &str = "RabbitMQ dropped messages from its queue; look for a policy that limits their number, age or deliveries";
+
+/// Makes a pass due for each sink that loses a message. One query a round serves all sinks.
+pub(crate) async fn watch_for_losses(database: &Database, broker: &Broker) -> Result<Infallible> {
+    let place = |account: &Account| (account.sink.clone(), account.publisher, account.settled);
+    let (mut before, mut next_expiry) = (HashSet::new(), Instant::now());
+    loop {
+        sleep(ROUND_EVERY).await;
+        let open = deliveries::settle(database).await?;
+        let now = open.iter().map(place).collect();
+        let mut stalled = BTreeMap::<SinkName, Vec<Account>>::new();
+        for account in open.into_iter().filter(|account| before.contains(&place(account))) {
+            stalled.entry(account.sink.clone()).or_default().push(account);
+        }
+        if !stalled.is_empty() {
+            judge(database, broker, stalled).await?;
+        }
+        before = now;
+        if Instant::now() >= next_expiry {
+            deliveries::expire(database).await?;
+            next_expiry += EXPIRE_EVERY;
+        }
+    }
+}
+
+async fn judge(
+    database: &Database,
+    broker: &Broker,
+    stalled: BTreeMap<SinkName, Vec<Account>>,
+) -> Result<()> {
+    let link = broker.connect("audit").await?;
+    let answers =
+        join_all(stalled.keys().map(|sink| timeout(ANSWER_LIMIT, link.await_answers(sink)))).await;
+    let open = deliveries::settle(database).await?;
+    for ((sink, accounts), answer) in stalled.iter().zip(answers) {
+        let lacks_message = |then: &Account| {
+            open.iter().any(|now| {
+                (&now.sink, now.publisher) == (sink, then.publisher) && now.settled < then.sent
+            })
+        };
+        // A sink that nothing consumes has a finding of its own, and is judged when it is back.
+        if matches!(answer, Ok(Ok(true))) && accounts.iter().any(lacks_message) {
+            tracing::warn!(%sink, "{REASON}");
+            // In this order, since settling removes the evidence.
+            sinks::request_pass(database, sink, REASON).await?;
+            for account in accounts {
+                account.write_off(database).await?;
+            }
+        }
+    }
+    link.close().await
+}

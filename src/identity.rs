@@ -1,0 +1,80 @@
+//! Whether this config, this database, the queues and the stores are one installation.
+
+use anyhow::Result;
+use futures::future::join_all;
+use rowrelay_mysql::installation::Installation;
+use rowrelay_runtime::{Refusal, refuse_all};
+use rowrelay_sink::{ANSWER_WITHIN, Sink};
+use tokio::time::timeout;
+
+use crate::migrate;
+use crate::system::System;
+
+/// Refuses a database or queues that are another installation's. It changes nothing of theirs.
+pub async fn check(system: &System) -> Result<Installation> {
+    let installation = Installation::read(&system.database).await?;
+    installation.check()?;
+    match timeout(ANSWER_WITHIN, check_queues(system, &installation)).await {
+        Ok(Err(error)) if error.is::<Refusal>() => return Err(error),
+        // Each publisher and consumer looks again once the broker is back.
+        _ => {}
+    }
+    if installation.has_moved()
+        && let Some(sink) = sink_in_use(system).await
+        // Or a process of our own has accepted the server meanwhile, and answered.
+        && Installation::read(&system.database).await?.has_moved()
+    {
+        refuse_all!(
+            "this database is a copy: `{sink}` is still being written from another MySQL database, its original. \
+             Check DATABASE_URL. For a staging copy, choose another `name`, indices and prefixes, and run \
+             `rowrelay take-over`"
+        );
+    }
+    Ok(installation)
+}
+
+/// Puts a first use, or a change of server, on record. Nothing may write before this has passed.
+pub async fn establish(system: &System) -> Result<()> {
+    let known = Installation::read(&system.database).await?;
+    known.check()?;
+    if known.is_recorded() && !known.has_moved() {
+        return Ok(());
+    }
+    migrate::check(system).await?;
+    let installation = check(&system.discover().await?).await?;
+    if installation.has_moved() {
+        tracing::warn!(
+            "MySQL is another server than before, and nothing follows the old one any more"
+        );
+    }
+    installation.record(&system.database).await?;
+    // Another config may have got there first.
+    Installation::read(&system.database).await?.check()
+}
+
+pub async fn check_queues(system: &System, installation: &Installation) -> Result<()> {
+    let link = system.broker()?.connect("identity").await?;
+    link.check_name(installation).await?;
+    link.close().await
+}
+
+/// A sink for which a running Rowrelay answers. One whose server cannot be asked counts as unused.
+pub async fn sink_in_use(system: &System) -> Option<String> {
+    let mirrors = system.mirrors().unwrap_or_default();
+    let by_store = join_all(mirrors.iter().map(async |mirror| {
+        let in_use = timeout(ANSWER_WITHIN, mirror.is_in_use()).await;
+        matches!(in_use, Ok(Ok(true))).then(|| mirror.name().to_string())
+    }));
+    let by_queue = async {
+        let link =
+            timeout(ANSWER_WITHIN, system.broker().ok()?.connect("identity")).await.ok()?.ok()?;
+        let sinks = system.routes().into_iter().flat_map(|route| route.sinks);
+        let served = join_all(sinks.map(async |sink| {
+            matches!(timeout(ANSWER_WITHIN, link.is_served(&sink)).await, Ok(Ok(true)))
+                .then(|| sink.to_string())
+        }));
+        served.await.into_iter().flatten().next()
+    };
+    let (by_store, by_queue) = tokio::join!(by_store, by_queue);
+    by_store.into_iter().flatten().next().or(by_queue)
+}

@@ -1,0 +1,77 @@
+//! Changes that never reach a subscriber are reported as a gap.
+
+use super::*;
+use crate::support::faults::Policy;
+
+fn update(id: u64) -> String {
+    payload("update", order(id, "1.00", "a"), Some(json!({ "note": "b" })))
+}
+
+#[tokio::test]
+async fn a_message_that_runs_out_of_deliveries_is_a_gap() {
+    let world = orders(EVERYTHING).await;
+    let _relay = world.start_relay().await;
+    let _policy = Policy::on(world.fill("{name}."), r#"{"delivery-limit":1}"#).await;
+    world.commit(&update(1)).await;
+    for _ in 0..2 {
+        let sinks = world.role("sinks").freeze_at("subscription.before_publish", 0).spawn();
+        sinks.struck().await;
+        sinks.kill();
+    }
+    let (sinks, standby) = (world.role("sinks").spawn(), world.role("sinks").spawn());
+    world.reports("history_gap", "RabbitMQ dropped messages").await;
+    assert!(take(&world, "all", 0).await.is_empty());
+
+    let dismiss = ["backfill", "orders", "--subscription", "all", "--dismiss"];
+    world.rowrelay(&dismiss).finish().await.expect_code(0);
+    world.commit(&update(2)).await;
+    assert_eq!(summary(&events(&world, "all", 1).await[0]), "update 2");
+    world.is_well().await;
+    standby.kill();
+    finish(&world, sinks).await;
+}
+
+#[tokio::test]
+async fn a_subscribers_queue_that_is_deleted_is_declared_again_and_is_a_gap() {
+    let world = orders(EVERYTHING).await;
+    let mut rowrelay = start(&world).await;
+    world.is_well().await;
+    let (_connection, channel) = world.amqp().await;
+    for is_running in [true, false] {
+        if !is_running {
+            rowrelay.terminate().await;
+        }
+        channel.queue_delete(world.fill("{name}-all").into(), Default::default()).await.unwrap();
+        if !is_running {
+            rowrelay = start(&world).await;
+        }
+        world.reports("history_gap", "its queue `{name}-all` was deleted").await;
+        let bindings = ["rabbitmqctl", "list_bindings", "source_name", "destination_name"];
+        let ours = world.fill("{name}-all\t{name}-all");
+        until("it is bound again", async || {
+            crate::support::servers::servers(&bindings).await.contains(&ours)
+        })
+        .await;
+        world.commit(&update(1)).await;
+        assert_eq!(summary(&events(&world, "all", 1).await[0]), "update 1");
+        let dismiss = ["backfill", "orders", "--subscription", "all", "--dismiss"];
+        world.rowrelay(&dismiss).finish().await.expect_code(0);
+    }
+    finish(&world, rowrelay).await;
+}
+
+#[tokio::test]
+async fn dead_letters_that_are_dropped_to_make_room_are_a_gap() {
+    let world = orders(&format!("{EVERYTHING}routing_key = '{{{{ row.note }}}}'")).await;
+    let rowrelay = start(&world).await;
+    let letters = "INSERT INTO rowrelay_parked (sink, digest, cause, table_name, row_key, version, reason)
+        WITH RECURSIVE digits (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digits WHERE n < 999)
+        SELECT 'subscription.all.orders', UNHEX(SHA2(a.n * 1000 + b.n, 256)), 'refused', 'orders', a.n * 1000 + b.n, 1, ''
+        FROM digits a, digits b WHERE a.n < 100";
+    world.sql(letters).await;
+    assert!(!history::has_gap(&world).await);
+
+    world.commit(&payload("update", order(1, "1.00", &"too long".repeat(40)), None)).await;
+    world.reports("history_gap", "oldest dead letters were dropped").await;
+    finish(&world, rowrelay).await;
+}
