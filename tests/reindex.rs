@@ -37,7 +37,7 @@ fn reindex(world: &World) -> Launch {
     world.rowrelay(&["reindex", "items"])
 }
 
-async fn indices(world: &World, pattern: &str) -> Vec<String> {
+pub async fn indices(world: &World, pattern: &str) -> Vec<String> {
     let (_, found) = world.search_call(Method::GET, &format!("{pattern}/_alias"), None).await;
     found.as_object().unwrap().keys().filter(|name| !name.contains("ledger")).cloned().collect()
 }
@@ -184,7 +184,7 @@ async fn a_sink_with_the_old_config_never_writes_into_the_new_index() {
     old_sinks.logged("WARN sink ").await;
     old_sinks.logged(&world.fill(refusal)).await;
     configure(&world, "");
-    world.role("sinks").finish().await.expect_error(&world.fill(refusal));
+    world.role("sinks").spawn().logged(&world.fill(refusal)).await;
     assert_eq!(world.document(1).await, Some(item(1, "7!")));
 
     configure(&world, LOUD);

@@ -1,10 +1,11 @@
 //! What the search sink makes of each answer to a bulk request.
 
 mod deletes;
-mod gateway;
+pub mod gateway;
 
 use reqwest::Method;
 use serde_json::json;
+use sqlx::Row;
 
 use self::gateway::{Fault, Gateway};
 use crate::support::items::Outbox::{Nothing, Payload};
@@ -14,7 +15,7 @@ use crate::support::wait::until;
 use crate::support::world::World;
 
 /// The sinks, subscribed, reaching the search server through a gateway.
-async fn behind_gateway(world: &World) -> (Gateway, Process) {
+pub async fn behind_gateway(world: &World) -> (Gateway, Process) {
     let gateway = Gateway::new(world).await;
     let sinks = world.role("sinks").env("ELASTICSEARCH_URL", &gateway.url).spawn();
     sinks.logged("consuming").await;
@@ -123,4 +124,15 @@ async fn a_write_whose_reply_is_lost_times_out_and_its_retry_changes_nothing() {
     assert_eq!(gateway.take_strikes(), 1);
     world.stop_drained(SEARCH, sinks).await;
     all_arrives_and_nothing_is_parked(&world).await;
+}
+
+#[tokio::test]
+async fn a_dead_letter_starts_with_the_cause_however_long_the_value_is() {
+    let world =
+        World::new().await.with_items_and("mapping.properties.label.type = 'keyword'").await;
+    world.commit(&Payload.put(1, &"x".repeat(40_000))).await;
+    let rowrelay = world.run();
+    rowrelay.logged("parked changes").await;
+    let reason: String = world.rows("SELECT reason FROM rowrelay_parked").await[0].get_unchecked(0);
+    assert!(reason[..100].contains("32766") && reason.contains("label"), "{reason}");
 }

@@ -46,6 +46,20 @@ async fn a_foreign_index_is_replaced_by_an_alias_and_its_own_aliases_go_on_worki
 }
 
 #[tokio::test]
+async fn an_index_that_must_be_deleted_is_kept_as_a_clone_that_no_reindex_removes() {
+    let world = with_foreign_index("{name}", "{name}-other").await;
+    world.search_ok(Method::PUT, "{name}/_doc/1", json!({ "id": 1, "isAD": true })).await;
+    let theirs = world.documents("{name}").await;
+
+    let said = world.rowrelay(&["reindex", "items", "--take-over"]).finish().await.expect_code(0);
+    assert_eq!(world.document(1).await, Some(item(1, "ours")));
+    reindex(&world).finish().await.expect_code(0);
+    let clones = indices(&world, "{name}*kept*").await;
+    assert!(clones.len() == 1 && said.contains(&clones[0]), "{clones:?}: {said}");
+    assert_eq!(world.documents(&clones[0]).await, theirs);
+}
+
+#[tokio::test]
 async fn a_foreign_alias_is_moved_and_its_index_is_left_as_it_was() {
     let world = with_foreign_index("{name}-theirs", "{name}").await;
     let theirs = world.documents("{name}-theirs").await;

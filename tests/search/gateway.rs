@@ -7,6 +7,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use url::Url;
 
 use crate::support::servers::Server;
@@ -23,6 +24,18 @@ pub enum Fault {
     LargerThan(usize),
     /// It is applied, and the connection stays open and silent.
     LostReply,
+    /// It waits for [`Gateway::release`], and is then applied.
+    HeldUp,
+    /// Every bulk request has the first text replaced by the second.
+    Rewritten(&'static str, &'static str),
+    /// The second search is carried out, and answered with 504.
+    LostPage,
+    /// The second search runs out of time with no hits.
+    TimedOutPage,
+    /// Every request, of any kind, gets 401.
+    SignInRefused,
+    /// The server's description of itself is changed by this function.
+    Banner(fn(&mut Value)),
 }
 
 /// Serves until the test ends.
@@ -35,12 +48,14 @@ struct Shared {
     http: reqwest::Client,
     upstream: Url,
     record: Mutex<Record>,
+    released: Notify,
 }
 
 #[derive(Default)]
 struct Record {
     fault: Option<Fault>,
     strikes: usize,
+    searches: usize,
     /// The real server's answers to bulk items.
     items: Vec<Value>,
 }
@@ -50,8 +65,8 @@ type Reply = (StatusCode, Json<Value>);
 impl Gateway {
     pub async fn new(world: &World) -> Gateway {
         let upstream = world.url(Server::Search);
-        let shared =
-            Arc::new(Shared { http: world.http.clone(), upstream, record: Mutex::default() });
+        let (http, record, released) = (world.http.clone(), Mutex::default(), Notify::new());
+        let shared = Arc::new(Shared { http, upstream, record, released });
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(
@@ -62,7 +77,12 @@ impl Gateway {
     }
 
     pub fn inject(&self, fault: Fault) {
-        self.shared.record.lock().unwrap().fault = Some(fault);
+        let mut record = self.shared.record.lock().unwrap();
+        (record.fault, record.searches) = (Some(fault), 0);
+    }
+
+    pub fn release(&self) {
+        self.shared.released.notify_one();
     }
 
     /// How many requests were struck since the last call.
@@ -77,9 +97,19 @@ impl Gateway {
 }
 
 impl Shared {
-    fn strike(&self, bytes: usize) -> Option<Fault> {
+    fn strike(&self, path: &str, bytes: usize) -> Option<Fault> {
         let mut record = self.record.lock().unwrap();
+        let is_search = path.contains("/_search");
+        record.searches += usize::from(is_search);
         let fault = match record.fault? {
+            fault @ Fault::SignInRefused => Some(fault),
+            fault @ Fault::Banner(_) => (path == "/").then_some(fault),
+            fault @ (Fault::LostPage | Fault::TimedOutPage) => {
+                (is_search && record.searches == 2).then_some(fault)
+            }
+            _ if !path.ends_with("/_bulk") => None,
+            fault @ Fault::Rewritten(..) => Some(fault),
+            Fault::HeldUp if path.contains("-ledger") => None,
             fault @ Fault::LargerThan(limit) => (bytes > limit).then_some(fault),
             _ => record.fault.take(),
         };
@@ -113,7 +143,7 @@ async fn answer(
 ) -> Reply {
     let failure = |status: u16| json!({ "status": status, "error": { "type": "injected" } });
     let refuse = |status| (StatusCode::from_u16(status).unwrap(), Json(failure(status)));
-    match uri.path().ends_with("/_bulk").then(|| shared.strike(body.len())).flatten() {
+    match shared.strike(uri.path(), body.len()) {
         None => shared.forward(method, &uri, &body).await,
         Some(Fault::Request(status)) => refuse(status),
         Some(Fault::LargerThan(_)) => refuse(413),
@@ -126,6 +156,29 @@ async fn answer(
         Some(Fault::LostReply) => {
             let _lost = shared.forward(method, &uri, &body).await;
             std::future::pending().await
+        }
+        Some(Fault::HeldUp) => {
+            shared.released.notified().await;
+            shared.forward(method, &uri, &body).await
+        }
+        Some(Fault::Rewritten(from, to)) => {
+            shared.forward(method, &uri, &body.replace(from, to)).await
+        }
+        Some(Fault::LostPage) => {
+            let _lost = shared.forward(method, &uri, &body).await;
+            refuse(504)
+        }
+        Some(Fault::TimedOutPage) => {
+            let mut reply = shared.forward(method, &uri, &body).await;
+            reply.1["timed_out"] = true.into();
+            reply.1["hits"]["hits"] = json!([]);
+            reply
+        }
+        Some(Fault::SignInRefused) => refuse(401),
+        Some(Fault::Banner(change)) => {
+            let mut reply = shared.forward(method, &uri, &body).await;
+            change(&mut reply.1);
+            reply
         }
     }
 }

@@ -25,6 +25,15 @@ impl World {
         (response.status().as_u16(), response.json().await.unwrap_or_default())
     }
 
+    /// The body of a request that must succeed. `{name}` is replaced in the body too, and null
+    /// stands for no body.
+    pub async fn search_ok(&self, method: Method, path: &str, body: Value) -> Value {
+        let filled = serde_json::from_str(&self.fill(&body.to_string())).unwrap();
+        let (status, reply) = self.search_call(method, path, filled).await;
+        assert!(status < 300, "{path}: {reply}");
+        reply
+    }
+
     /// The document's source right now, or `None` on a 404.
     pub async fn document(&self, id: impl ToString) -> Option<Value> {
         let mut url = self.url(Server::Search);

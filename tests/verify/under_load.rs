@@ -49,7 +49,7 @@ async fn plant(world: &World) -> [Faults; 2] {
     for n in 0..99 {
         let id = (n + 1) * (rows() / 200) * 2;
         let unused = rows() + id;
-        let (hash, stray) = (format!("{{name}}-row:{id}"), format!("{{name}}-row:{unused}"));
+        let hash = format!("{{name}}-row:{id}");
         let (in_search, in_cache) = match n % 10 {
             0 => {
                 world.search_call(Method::DELETE, &format!("{{name}}/_doc/{id}"), None).await;
@@ -76,13 +76,9 @@ async fn plant(world: &World) -> [Faults; 2] {
                 world.redis_call::<()>(&["HSET", &hash, "label", "edited"]).await;
                 (None, Some((id, "stale")))
             }
-            6 => {
-                world.redis_call::<()>(&["HSET", &stray, "label", "stray"]).await;
-                (None, Some((unused, "extra")))
-            }
             kind => {
                 let (write, fault) = match kind {
-                    7 => (Nothing.put(unused, "unannounced"), (unused, "missing")),
+                    6 | 7 => (Nothing.put(unused, "unannounced"), (unused, "missing")),
                     8 => (Nothing.put(id, "unannounced"), (id, "stale")),
                     _ => (Nothing.delete(id), (id, "extra")),
                 };

@@ -151,7 +151,7 @@ impl Request<'_> {
             items: Vec<Item>,
         }
         let path = format!(
-            "{}/_bulk?require_alias=true&filter_path=items.*.status,items.*._version,items.*.error,error",
+            "{}/_bulk?require_alias=true&filter_path=items.*.status,items.*.result,items.*.error,error",
             self.alias
         );
         let reply = self.client.send(Method::Post, &path, Some(self.body_of(part))).await?;

@@ -88,10 +88,9 @@ impl Index {
     /// Makes the settings of an index that is in use safe again.
     pub async fn reset(&mut self, client: &Client, config: &Map<String, Value>) -> Result<()> {
         let overrides = self.overrides(config);
-        if let Some(mut stamp) = self.stamp().filter(|_| !overrides.is_empty()) {
+        if !overrides.is_empty() {
             // The epoch comes first, because the settings are the only evidence that a pass is due.
-            stamp.epoch = stamp.epoch.wrapping_add(1);
-            self.restamp(client, &stamp).await?;
+            self.raise_epoch(client).await?;
             let settings = Value::from(overrides);
             self.change_settings(client, &settings).await?;
             tracing::warn!(index = self.name, %settings, "overrode settings that can alter or lose documents");

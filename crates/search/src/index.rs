@@ -1,8 +1,9 @@
 //! An index as the server describes it, with the settings and the mapping that are in effect.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use elasticsearch::http::Method;
 use rowrelay_runtime::refuse;
 use serde::Deserialize;
@@ -42,12 +43,13 @@ pub async fn find(client: &Client, name: &str, wanted: &Stamp) -> Result<Option<
 
 /// Refuses several indices where there must be one.
 pub fn only(mut found: Vec<Index>, alias: &str) -> Result<Option<Index>> {
-    found.sort_by_key(Index::is_restored_copy);
+    // An index that was restored under its own name is older than the one that had replaced it.
+    found.sort_by_key(|index| (index.is_restored_copy(), Reverse(index.number("creation_date"))));
     if let [first, .., last] = &found[..] {
         let (first, last) = (&first.name, &last.name);
         refuse!(
-            "the aliases of `{alias}` are on both `{first}` and `{last}`, as after a restore under \
-             another name, so rows can be found twice and none can be written. Remove every alias \
+            "the aliases of `{alias}` are on both `{first}` and `{last}`, as after a restore, \
+             so rows can be found twice and none can be written. Remove every alias \
              from the copy: DELETE /{last}/_alias/*"
         );
     }
@@ -112,6 +114,12 @@ impl Index {
 
     pub async fn change_settings(&self, client: &Client, settings: &Value) -> Result<()> {
         client.put(&format!("{}/_settings", self.name), settings).await?.succeeded()
+    }
+
+    /// Gives the index a new generation, which calls for a pass.
+    pub async fn raise_epoch(&mut self, client: &Client) -> Result<()> {
+        let stamp = self.stamp().context("the index has no stamp")?;
+        self.restamp(client, &stamp.in_next_epoch()).await
     }
 
     /// Keeps whatever else is under `_meta`, which the server replaces whole.

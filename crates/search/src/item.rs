@@ -25,6 +25,7 @@ const INDEX_FAULT_REASONS: [&str; 6] = [
     "Operation [",
 ];
 
+/// What became of one item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Written {
     Created,
@@ -44,9 +45,17 @@ pub struct Item {
 #[derive(Deserialize)]
 struct Answer {
     status: u16,
-    /// It is -1 if the item never reached the index.
-    _version: Option<i64>,
+    result: Option<Effect>,
     error: Option<Box<Cause>>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Effect {
+    /// The item never reached the index.
+    Noop,
+    #[serde(other)]
+    Written,
 }
 
 /// Why the server had no room for a request, or for an item.
@@ -61,9 +70,9 @@ pub enum NoRoom {
 impl Item {
     /// A fault of the index or the server is an error, so that it parks no row.
     pub fn meaning(self, alias: &str) -> Result<Result<Written, NoRoom>> {
-        let Answer { status, _version, error } = self.answer;
+        let Answer { status, result, error } = self.answer;
         let Some(error) = error else {
-            if _version.is_some_and(|version| version < 0) {
+            if result == Some(Effect::Noop) {
                 refuse!(
                     "an ingest pipeline dropped a document on its way to `{alias}`. Take the \
                      pipeline off that index"

@@ -1,6 +1,9 @@
 //! Keeps a clone of an index that a take-over must delete. It may hold values that MySQL lacks.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
+use backon::{ConstantBuilder, Retryable};
 use elasticsearch::http::Method;
 use serde_json::{Value, json};
 
@@ -8,6 +11,9 @@ use crate::Client;
 use crate::index::{self, Index};
 
 const WRITE_BLOCK: &str = "index.blocks.write";
+const POLL: Duration = Duration::from_secs(1);
+/// A clone takes this long only where the server must copy files, and cannot link them.
+const POLLS: usize = 1800;
 
 /// Leaves `source` blocked for writes, so that it gains nothing that the clone lacks.
 pub async fn clone(client: &Client, source: &Index, name: &str) -> Result<()> {
@@ -28,10 +34,12 @@ async fn block_and_clone(client: &Client, source: &Index, name: &str) -> Result<
     if source.setting("lifecycle.name").is_some() {
         settings["index.lifecycle.name"] = Value::Null;
     }
-    let path = format!("{}/_clone/{name}?timeout=25s", source.name);
+    let path = format!("{}/_clone/{name}?timeout=20s", source.name);
     client.post(&path, &json!({ "settings": settings })).await?.succeeded()?;
     // Each shard is copied from the source's, which must outlive that.
-    let (wanted, cloned) = (count(client, &source.name).await?, count(client, name).await?);
+    let copying = ConstantBuilder::new().with_delay(POLL).with_max_times(POLLS);
+    let cloned = (|| count(client, name)).retry(copying).sleep(tokio::time::sleep).await?;
+    let wanted = count(client, &source.name).await?;
     ensure!(cloned == wanted, "the clone has {cloned} of {wanted} documents");
     tracing::info!(index = source.name, clone = name, "kept a clone");
     Ok(())

@@ -1,6 +1,6 @@
 //! The index that readers search and that changes are written to.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use rowrelay_runtime::refuse;
 use rowrelay_sink::{Generation, Origin};
 use serde_json::Value;
@@ -72,7 +72,7 @@ impl SearchStore {
             (&self.client, self.stamp(origin), self.definition(origin)?);
         let mut index = match self.find(&stamp).await? {
             Some(index) => index,
-            None if self.is_successor() => None.context("the new index is gone")?,
+            None if self.is_successor() => bail!("the new index is gone"),
             None => {
                 // Processes that race here choose the same name, so only one of them makes it.
                 let name = self.names.index(1);
@@ -82,7 +82,18 @@ impl SearchStore {
             }
         };
         index.reset(client, &self.settings.settings).await?;
-        let ledger = self.ledger.open(&stamp, &self.settings.settings).await?;
+        let mut ledger = match self.ledger.find(&stamp).await? {
+            Some(ledger) => ledger,
+            None => {
+                let ledger = self.ledger.create(&stamp, &self.settings.settings).await?;
+                // An index that is in use has lost its floor and its deletes with the old ledger.
+                if index.aliases.keys().any(|alias| self.names.is_write(alias)) {
+                    index.raise_epoch(client).await?;
+                }
+                ledger
+            }
+        };
+        self.ledger.prepare(&mut ledger).await?;
         self.add_aliases(&index).await?;
         self.add_fields(&index, &stamp, &definition).await?;
         Ok(Generation(index.generation() + &ledger.history()))

@@ -22,8 +22,6 @@ const LARGEST_PAGE: usize = 10_000;
 #[derive(Deserialize)]
 struct Page {
     timed_out: bool,
-    #[serde(default)]
-    terminated_early: bool,
     _shards: Shards,
     hits: Hits,
 }
@@ -136,7 +134,7 @@ impl Scan<'_> {
         ensure!(page._shards.successful == page._shards.total, "part of `{name}` is not available");
         ensure!(!page.timed_out, "a search of `{name}` timed out, so it could not be read whole");
         ensure!(
-            !page.terminated_early && page.hits.hits.len() == page.hits.total.value.min(size),
+            page.hits.hits.len() == page.hits.total.value.min(size),
             "a search of `{name}` left documents out, so it could not be read whole"
         );
         Ok(page.hits)

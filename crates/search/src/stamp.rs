@@ -42,6 +42,10 @@ impl Stamp {
         }
     }
 
+    pub fn in_next_epoch(self) -> Stamp {
+        Stamp { epoch: self.epoch.wrapping_add(1), ..self }
+    }
+
     /// Returns the stamp of `index`, or refuses an index that the holder of this one may not write.
     pub fn check(&self, index: &Index) -> Result<Stamp> {
         let theirs = self.check_table(index)?;

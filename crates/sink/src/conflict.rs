@@ -2,8 +2,8 @@
 //!
 //! Where anyone can write to a store, a higher version need not be a later change of ours, and the
 //! number cannot tell: the counter soon passes it. The content can. If MySQL has the row as the
-//! change left it, no later change explains why the store has something else. If MySQL has moved
-//! on, a later change is on its way, and is judged in its turn.
+//! change left it and the store has something else, no later change need come, so the row is
+//! refreshed. If MySQL has moved on, a later change is on its way, and is judged in its turn.
 
 use std::collections::HashMap;
 
@@ -43,13 +43,19 @@ impl Mirror {
         for overtaken in self.differences(schema, lost).await? {
             lost_to.remove(&overtaken.key);
         }
-        // A counter that has fallen back calls for a pass, and moving it would hide that.
-        if lost_to.is_empty()
-            || self.store.note(Note::Mark).await? > versions::next(self.database()).await?
-        {
+        if lost_to.is_empty() {
             return Ok(Vec::new());
         }
-        tracing::warn!(sink = %self.name(), rows = lost_to.len(), "changes lost to versions that no later change explains; is there another writer?");
+        let mark = self.store.note(Note::Mark).await?;
+        let counter = versions::next(self.database()).await?;
+        // A counter that has fallen back calls for a pass, and moving it would hide that.
+        if mark > counter {
+            return Ok(Vec::new());
+        }
+        // A row that was changed and changed back looks the same, so only this is proof.
+        if lost_to.values().any(|&version| version >= counter) {
+            tracing::warn!(sink = %self.name(), "another writer has raised versions; writing those rows again");
+        }
         self.move_counter_past(lost_to).await
     }
 

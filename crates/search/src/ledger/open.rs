@@ -28,23 +28,19 @@ impl Ledger {
         Ok(found)
     }
 
-    /// `config` is the `search.settings` of the index that the ledger serves.
-    pub async fn open(&self, stamp: &Stamp, config: &Map<String, Value>) -> Result<Index> {
-        let mut index = match self.find(stamp).await? {
-            Some(index) => index,
-            None => self.create(stamp, config).await?,
-        };
+    /// Puts back whatever was changed in the ledger's index.
+    pub async fn prepare(&self, index: &mut Index) -> Result<()> {
         index.reset(&self.client, &Map::new()).await?;
         if index.number("max_result_window").is_some_and(|most| most < PAGE) {
             index
                 .change_settings(&self.client, &json!({ "index.max_result_window": PAGE }))
                 .await?;
         }
-        aliases::keep_only(&self.client, &index, &self.alias).await?;
-        Ok(index)
+        aliases::keep_only(&self.client, index, &self.alias).await
     }
 
-    async fn create(&self, stamp: &Stamp, config: &Map<String, Value>) -> Result<Index> {
+    /// `config` is the `search.settings` of the index that the ledger serves.
+    pub async fn create(&self, stamp: &Stamp, config: &Map<String, Value>) -> Result<Index> {
         let name = format!("{}-1", self.alias);
         let mut definition = json!({
             "settings": { "number_of_shards": 1, "auto_expand_replicas": "0-1" },
