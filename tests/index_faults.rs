@@ -14,7 +14,6 @@ use serde_json::Value;
 use crate::reindex::indices;
 use crate::support::items::Outbox::Nothing;
 use crate::support::process::Launch;
-use crate::support::wait::eventually;
 use crate::support::world::World;
 
 /// A world whose index holds `rows` items. `more` continues `[table.search]`.
@@ -56,14 +55,4 @@ async fn doctor_says(world: &World, code: i32, words: &[&str]) {
     for word in words {
         assert!(said.contains(&world.fill(word)), "`{word}` is not in: {said}");
     }
-}
-
-/// Waits for a finding of `status` that holds all of `words`.
-async fn status_says(world: &World, words: &[&str]) {
-    eventually("`status` has the finding", async || {
-        let findings = world.status().await["findings"].take();
-        let fits = |finding: &Value| words.iter().all(|word| finding.to_string().contains(word));
-        if findings.as_array().unwrap().iter().any(fits) { Ok(()) } else { Err(findings) }
-    })
-    .await;
 }

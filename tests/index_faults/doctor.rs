@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{doctor_says, loaded, status_says};
+use super::{doctor_says, loaded};
 use crate::search::gateway::{Fault, Gateway};
 use crate::support::items::Outbox::Nothing;
 use crate::support::world::World;
@@ -62,7 +62,7 @@ async fn a_blocked_or_closed_index_is_a_fault_that_names_the_way_out() {
     for index in ["{name}", "{name}-{name}-ledger"] {
         block(index, true).await;
         doctor_says(&world, 1, &["index.blocks.write"]).await;
-        status_says(&world, &["index.blocks.write"]).await;
+        world.reports("store_down", "index.blocks.write").await;
         block(index, false).await;
     }
     world.search_ok(Method::POST, "{name}/_close", Value::Null).await;

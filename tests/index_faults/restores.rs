@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::own_server::OwnServer;
-use super::{live_index, load, status_says, succeeds, verify};
+use super::{live_index, load, succeeds, verify};
 use crate::support::items::Outbox::Payload;
 use crate::support::world::World;
 
@@ -52,8 +52,8 @@ async fn a_copy_that_brings_the_aliases_is_a_finding_and_outlives_a_reindex() {
     let own = OwnServer::with(json!({})).await;
     let world = with_snapshot(&own).await;
     let (live, copy) = (live_index(&world).await, restore_a_copy(&world).await);
-    verify(&world, &[]).finish().await.expect_error(&copy);
-    status_says(&world, &[&live, &format!("DELETE /{copy}/_alias/*")]).await;
+    verify(&world, &[]).finish().await.expect_error(&format!("DELETE /{copy}/_alias/*"));
+    world.reports("store_down", &format!("both `{live}` and `{copy}`")).await;
     world.rowrelay(&["reindex", "items"]).finish().await.expect_error(&copy);
 
     world.search_ok(Method::DELETE, &format!("{copy}/_alias/*"), Value::Null).await;

@@ -88,8 +88,11 @@ impl Verifier<'_> {
         self.pace.restart_at(0);
         let Standing { schema, generation, state } = mirror.standing().await?;
         let repairing = self.remedy == Remedy::Repair;
-        if repairing && state.pass_is_due() {
-            mirror.distrust_queued().await?;
+        if repairing {
+            mirror.refuse_mass_delete(&schema).await?;
+            if state.pass_is_due() {
+                mirror.distrust_queued().await?;
+            }
         }
         let mut found = Verification { unrepaired: repairing.then_some(0), ..Default::default() };
         self.compare_rows(&schema, &mut found).await?;
