@@ -4,7 +4,10 @@ mod counts;
 mod faults;
 mod histories;
 mod hotel_total;
+mod memory;
+mod ownership;
 mod refusals;
+mod rights;
 
 use crate::support::cache::{CACHE_CONFIG, Hash};
 use crate::support::items::Outbox::{KeyOnly, Nothing, Payload};

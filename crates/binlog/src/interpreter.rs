@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use mysql_async::binlog::events::{Event, EventData, GtidEvent, QueryEvent};
-use mysql_async::binlog::{EventFlags, EventType};
+use mysql_async::binlog::events::{Event, EventData, GtidEvent, QueryEvent, StatusVarVal};
+use mysql_async::binlog::{EventFlags, EventType, StatusVarKey};
 use rowrelay_change::TableName;
 use sqlx::Row;
 use uuid::Uuid;
@@ -28,6 +28,8 @@ pub struct Interpreter<'a> {
     cascades: Cascades,
     /// Whether the server ignores case in table names.
     folds_names: bool,
+    /// The `time_zone` of a plain session.
+    zone: Vec<u8>,
     /// By the id that row events refer to.
     tables: HashMap<u64, row_events::Mapped>,
     position: Position,
@@ -44,6 +46,8 @@ struct Transaction {
     span: Span,
     saving: Saving,
     call: u64,
+    /// Whether its writer is known to have been in the zone of a plain session.
+    in_plain_zone: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +71,7 @@ impl<'a> Interpreter<'a> {
             charsets: charset::load(database).await?,
             cascades: Cascades::load(database).await?,
             folds_names: folds_names.try_get_unchecked(0)?,
+            zone: database.fetch_one("SELECT @@time_zone").await?.try_get_unchecked(0)?,
             tables: HashMap::new(),
             position,
             transaction: None,
@@ -147,6 +152,7 @@ impl<'a> Interpreter<'a> {
             span: Span::OneStatement,
             saving: Saving::No,
             call: 0,
+            in_plain_zone: false,
         });
     }
 
@@ -163,7 +169,10 @@ impl<'a> Interpreter<'a> {
         }
         let Some(transaction) = &mut self.transaction else { return Ok(()) };
         match statement {
-            Statement::Begin => transaction.span = Span::UntilCommit,
+            Statement::Begin => {
+                transaction.span = Span::UntilCommit;
+                transaction.in_plain_zone = was_in_zone(query, &self.zone);
+            }
             Statement::BeginXa => transaction.span = Span::Xa,
             // CREATE TABLE ... SELECT is the one piece of DDL that rows follow.
             Statement::Alters(_) if query.query_raw().ends_with(b"START TRANSACTION") => {
@@ -235,4 +244,12 @@ impl<'a> Interpreter<'a> {
     fn pass_over_all(&mut self, reason: &'static str) {
         self.batch.passes.extend((0..self.capture.routes.len()).map(|route| (route, reason)));
     }
+}
+
+/// MySQL notes the writer's zone only if the transaction's first statement used it.
+fn was_in_zone(begin: &QueryEvent, zone: &[u8]) -> bool {
+    let noted = begin.status_vars().get_status_var(StatusVarKey::TimeZone);
+    noted.is_some_and(|noted| {
+        matches!(noted.get_value(), Ok(StatusVarVal::TimeZone(name)) if name.as_bytes() == zone)
+    })
 }

@@ -12,7 +12,7 @@ use crate::Error;
 const FINDING: [Setting; 2] =
     [Setting::new("sql_mode", "'ALLOW_INVALID_DATES'"), Setting::new("sql_big_selects", "1")];
 
-/// These decide what a virtual column holds.
+/// These decide what a virtual column holds. The time zone is first.
 const COMPUTING: [Setting; 4] = [
     Setting::new("time_zone", "DEFAULT"),
     Setting::new("div_precision_increment", "DEFAULT"),
@@ -34,7 +34,11 @@ pub async fn read_locked(
     schema: &Schema,
     key: &Key,
 ) -> Result<Option<Stored>, Error> {
-    let computing = if schema.has_virtual_columns() { &COMPUTING[..] } else { &[] };
+    let computing = match (schema.follows_zone(), schema.has_virtual_columns()) {
+        (true, _) => &COMPUTING[..],
+        (false, true) => &COMPUTING[1..],
+        (false, false) => &[],
+    };
     let all = |first: &str, test: fn(&str) -> String| {
         computing.iter().fold(first.to_owned(), |all, setting| all + " AND " + &test(setting.name))
     };

@@ -10,6 +10,8 @@ pub struct Column {
     pub nullable: bool,
     /// A generated column that is not stored, so the session that reads it computes it.
     pub is_virtual: bool,
+    /// A virtual column whose value depends on that session's time zone.
+    pub follows_zone: bool,
 }
 
 /// MySQL's types, grouped by how their values are read.
@@ -92,7 +94,7 @@ impl Column {
                 None => Kind::Binary { width: None },
             },
         };
-        Column { name, declared, kind, nullable: true, is_virtual: false }
+        Column { name, declared, kind, nullable: true, is_virtual: false, follows_zone: false }
     }
 
     /// `varchar` for `varchar(50)`, and `int` for `int unsigned`.

@@ -26,6 +26,7 @@ impl Schema {
     ) -> sqlx::Result<Result<Schema, SchemaError>> {
         let (mut columns, mut key) = (Vec::<Column>::new(), Vec::new());
         let (mut may_hide_json, mut row_end) = (false, None);
+        let mut formulas = Vec::new();
         for row in session::fetch_under(connection, &SETTINGS, &description(table)).await? {
             let text = |index: usize| row.try_get_unchecked::<Option<String>, _>(index);
             let name = text(2)?.unwrap_or_default();
@@ -34,6 +35,11 @@ impl Schema {
                     may_hide_json |= is_longtext(&declared) && row.try_get_unchecked(6)?;
                     if row.try_get_unchecked(7)? {
                         row_end = Some(name.clone());
+                    }
+                    if row.try_get_unchecked(9)? {
+                        let formula: Option<&[u8]> = row.try_get_unchecked(10)?;
+                        let formula = String::from_utf8_lossy(formula.unwrap_or_default());
+                        formulas.push((columns.len(), formula.to_lowercase()));
                     }
                     columns.push(Column {
                         nullable: row.try_get_unchecked(8)?,
@@ -45,6 +51,9 @@ impl Schema {
                 None if row_end.as_ref() == Some(&name) => {}
                 None => key.extend(columns.iter().find(|column| column.name == name).cloned()),
             }
+        }
+        for (index, formula) in formulas {
+            columns[index].follows_zone = follows_zone(&columns[index], &formula, &columns);
         }
         if may_hide_json {
             reveal_json(connection, table, &mut columns).await?;
@@ -66,13 +75,27 @@ fn description(table: &TableName) -> String {
     format!(
         "{select} 0, ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME,
              VERSION() LIKE '%MariaDB%', GENERATION_EXPRESSION <=> 'ROW END',
-             IS_NULLABLE = 'YES', EXTRA LIKE '%VIRTUAL%' IS TRUE
+             IS_NULLABLE = 'YES', EXTRA LIKE '%VIRTUAL%' IS TRUE, GENERATION_EXPRESSION
          FROM information_schema.COLUMNS WHERE {this_table}
          UNION ALL
-         SELECT 1, SEQ_IN_INDEX, COLUMN_NAME, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+         SELECT 1, SEQ_IN_INDEX, COLUMN_NAME, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
          FROM information_schema.STATISTICS WHERE {this_table} AND INDEX_NAME = 'PRIMARY'
          ORDER BY 1, 2 LIMIT 10000"
     )
+}
+
+/// Whether a virtual column turns a moment into a clock's time, or back. `formula` is in lower case.
+fn follows_zone(computed: &Column, formula: &str, columns: &[Column]) -> bool {
+    let is_moment = |column: &Column| matches!(column.kind, Kind::Timestamp { .. });
+    // MySQL garbles a name that is not ASCII when it shows a formula.
+    let is_used = |column: &Column| {
+        !column.name.is_ascii() || formula.contains(&sql::identifier(&column.name.to_lowercase()))
+    };
+    is_moment(computed)
+        || ["from_unixtime(", "unix_timestamp("].iter().any(|call| formula.contains(call))
+        || columns
+            .iter()
+            .any(|column| (is_moment(column) || column.follows_zone) && is_used(column))
 }
 
 /// MariaDB's JSON is LONGTEXT with a check. `information_schema` hides checks from an account that

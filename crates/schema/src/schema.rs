@@ -39,6 +39,11 @@ impl Schema {
         self.columns.iter().any(|column| column.is_virtual)
     }
 
+    /// Whether what a session reads depends on its time zone.
+    pub fn follows_zone(&self) -> bool {
+        self.columns.iter().any(|column| column.follows_zone)
+    }
+
     /// The same table with only its key columns, for listing keys.
     pub fn keys_only(&self) -> Schema {
         Schema {

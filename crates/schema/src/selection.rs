@@ -41,8 +41,8 @@ impl Schema {
         settings: &[Setting],
         more: &[String],
     ) -> Result<String, MalformedKey> {
-        // A virtual column is computed as it is read, and must be so in the server's own zone.
-        let clock = if self.has_virtual_columns() { Clock::Session } else { Clock::Utc };
+        // A virtual column is computed as it is read, which must be in the server's own zone.
+        let clock = if self.follows_zone() { Clock::Session } else { Clock::Utc };
         let mut settings = settings.to_vec();
         if clock == Clock::Utc && self.key.iter().any(is_timestamp) {
             settings.push(UTC);

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 use mysql_async::binlog::events::{RowsEventData, TableMapEvent};
-use rowrelay_change::{Change, TableName, Version};
+use rowrelay_change::{Change, Op, TableName, Version};
 use rowrelay_mysql::{Table, checkpoint};
 use rowrelay_runtime::Refusal;
+use rowrelay_schema::Schema;
 use uuid::Uuid;
 
 use super::{Interpreter, Span};
@@ -23,6 +24,8 @@ pub struct Mapped {
     route: Option<usize>,
     /// `None` if its rows are of no interest, or cannot be read.
     layout: Option<Layout>,
+    /// Whether it has a virtual column that its writer computed in its own time zone.
+    follows_zone: bool,
 }
 
 impl Interpreter<'_> {
@@ -42,11 +45,15 @@ impl Interpreter<'_> {
             route.is_some() || self.is_checkpoint(&name) || self.cascades.has_children(&name);
         let layout =
             of_interest.then(|| Layout::new(name.clone(), map, &self.charsets).ok()).flatten();
+        let follows_zone = route.is_some()
+            && self.describe(&name).await?.is_some_and(|schema| schema.follows_zone());
         if self.tables.len() >= MOST_TABLES {
             self.tables.retain(|_, mapped| mapped.layout.is_some());
         }
-        self.tables
-            .insert(map.table_id(), Mapped { described_by: raw.to_vec(), name, route, layout });
+        self.tables.insert(
+            map.table_id(),
+            Mapped { described_by: raw.to_vec(), name, route, layout, follows_zone },
+        );
         Ok(())
     }
 
@@ -68,7 +75,9 @@ impl Interpreter<'_> {
         match (mapped.route, &images) {
             (Some(route), Some((layout, images))) => {
                 self.batch.bytes += event.rows_data().len();
-                images.iter().for_each(|images| self.row(route, layout, images));
+                images
+                    .iter()
+                    .for_each(|images| self.row(route, layout, images, mapped.follows_zone));
             }
             (Some(route), None) => {
                 self.batch
@@ -83,7 +92,7 @@ impl Interpreter<'_> {
         self.tables.insert(event.table_id(), mapped);
     }
 
-    fn row(&mut self, route: usize, layout: &Layout, images: &Images) {
+    fn row(&mut self, route: usize, layout: &Layout, images: &Images, follows_zone: bool) {
         let table = &self.capture.routes[route].table;
         // An excluded column that is missing may be there under a new name. A refresh will say so.
         let safe =
@@ -94,6 +103,10 @@ impl Interpreter<'_> {
             && let Some(changes) = rows::changes(images, layout, table)
         {
             for Logged { key, op, row, old, moved } in changes {
+                // The change still goes first, as a refresh knows nothing of the old values.
+                if follows_zone && !transaction.in_plain_zone && op != Op::Delete {
+                    self.batch.refreshes.insert((route, key.clone()));
+                }
                 transaction.changes += 1;
                 let change = Change {
                     id: Uuid::new_v5(&transaction.id, &transaction.changes.to_be_bytes()),
@@ -162,14 +175,17 @@ impl Interpreter<'_> {
 
     /// A new table that the config wants is about to be picked up. Its rows must not be passed first.
     async fn wait_if_wanted(&self, name: &TableName) -> Result<()> {
-        if !(self.capture.wanted)(name) {
-            return Ok(());
+        if (self.capture.wanted)(name) && self.describe(name).await?.is_some() {
+            bail!("waiting for table `{name}` to be picked up");
         }
+        Ok(())
+    }
+
+    /// The table as it is now. `None` if it is gone again, or has no primary key.
+    async fn describe(&self, name: &TableName) -> Result<Option<Schema>> {
         match Table::whole(self.capture.database.clone(), name.clone()).schema().await {
-            Ok(_) => bail!("waiting for table `{name}` to be picked up"),
-            // It is gone again, or has no primary key.
-            Err(error) if error.is::<Refusal>() => Ok(()),
-            Err(error) => Err(error),
+            Err(error) if error.is::<Refusal>() => Ok(None),
+            described => described.map(Some),
         }
     }
 
