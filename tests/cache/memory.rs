@@ -1,8 +1,9 @@
 //! Redis's `maxmemory`, and expiries.
 
 use super::{BY_LABEL, load, start_loaded, with_cache};
-use crate::support::cache::COUNT;
+use crate::support::cache::{CACHE, COUNT};
 use crate::support::items::Outbox::{Nothing, Payload};
+use crate::support::items::change;
 use crate::support::wait::until_eq;
 use crate::support::world::World;
 
@@ -50,15 +51,16 @@ async fn a_full_redis_takes_deletes_and_no_update_and_a_late_change_brings_no_ro
         [Payload.put(1, "new"), Payload.put(2, "doomed"), Payload.delete(2), Payload.delete(3)];
     world.commit(&changes.concat()).await;
     let late = world.number("SELECT MAX(mark) FROM rowrelay_sinks").await as u64;
-    let sinks = world.role("sinks").spawn();
+    let _sinks = world.role("sinks").spawn();
     until_eq("the deletes are counted", Some(3), async || world.cached_count().await).await;
     assert_eq!(Vec::from_iter(world.cached_rows().await.into_keys()), ["1", "4", "5"]);
     assert_eq!(world.hash("{name}-row:1").await["label"], "old");
-    sinks.logged("only deletes are applied").await;
+    world.reports("failing", "only deletes are applied").await;
+    world.doctor_advises("maxmemory").await;
 
     limit_memory(&world, 0).await;
-    let stale = crate::support::items::change(3, late + 1, Some("stale"));
-    world.publish(crate::support::cache::CACHE, &[stale]).await;
+    let stale = change(3, late + 1, Some("stale"));
+    world.publish(CACHE, &[stale]).await;
     world.commit(&Payload.put(6, "last")).await;
     world.cache_agrees(&["label"]).await;
 }

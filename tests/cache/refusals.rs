@@ -1,4 +1,4 @@
-//! A Redis or a prefix that cannot hold an exact copy is refused, and left as it was.
+//! A Redis or a prefix that cannot hold an exact copy is refused, and left as it was. The index goes on.
 
 use super::with_cache;
 use crate::support::items::Outbox::Payload;
@@ -9,9 +9,9 @@ async fn is_refused(world: &World, naming: &str) {
     world.commit(&Payload.put(1, "ours")).await;
     world.set_automatic(true);
     world.rowrelay(&["backfill", "items", "--sink", "cache"]).finish().await.expect_error(naming);
-    let mut rowrelay = world.run();
-    assert_eq!(rowrelay.exited().await.code(), Some(2));
-    rowrelay.logged(naming).await;
+    let _rowrelay = world.run();
+    world.item_shows(1, Some("ours")).await;
+    world.reports("store_down", naming).await;
 }
 
 async fn a_server_is_refused(settings: &[&str], naming: &str) {
