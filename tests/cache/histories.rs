@@ -89,7 +89,8 @@ async fn both_sinks_end_with_the_newest_rows_and_exact_counts() {
     let world = with_cache(World::new().await, BY_LABEL).await;
     let [_relay, sinks] = start_loaded(&world).await;
     move_versions_to(&world, 10_000).await;
-    // The table stays empty, so that no refresh can cover for a sink.
+    // The table has rows that no change gives, so that no refresh can cover for a sink.
+    world.commit(&Nothing.put_all(1000..=4000 + KEYS_PER_SEED, "decoy")).await;
     let mut model = Model::default();
     for seed in 1..=4 {
         deliver(&world, seed, &model.history(seed, seed * 1000..seed * 1000 + 240)).await;

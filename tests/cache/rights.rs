@@ -54,7 +54,7 @@ async fn doctor_names_each_right_that_is_missing_and_the_documented_ones_are_eno
     world.cache_agrees(&["label"]).await;
     world.commit(&(Payload.put(4, "new") + &Payload.delete(1))).await;
     world.cache_agrees(&["label"]).await;
-    limited(&["verify", "items"]).finish().await.expect_code(0);
+    limited(&["verify", "items", "--sink", "cache"]).finish().await.expect_code(0);
     limited(&["count", "items", "--by", "label"]).finish().await.expect_code(0);
 }
 

@@ -1,14 +1,14 @@
 //! Decides what each event means for the tables that are followed.
 
+mod query_events;
 mod row_events;
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use mysql_async::binlog::events::{Event, EventData, GtidEvent, QueryEvent, StatusVarVal};
-use mysql_async::binlog::{EventFlags, EventType, StatusVarKey};
-use rowrelay_change::TableName;
+use mysql_async::binlog::events::{Event, EventData, GtidEvent};
+use mysql_async::binlog::{EventFlags, EventType};
 use sqlx::Row;
 use uuid::Uuid;
 
@@ -17,7 +17,6 @@ use crate::batch::{Batch, Saving};
 use crate::cascades::Cascades;
 use crate::charset::{self, Charsets};
 use crate::position::Position;
-use crate::statement::{self, Statement};
 
 const HEARTBEAT_V2: u8 = 41;
 
@@ -156,69 +155,6 @@ impl<'a> Interpreter<'a> {
         });
     }
 
-    async fn statement(&mut self, query: &QueryEvent<'_>) -> Result<()> {
-        let statement = statement::read(query.query_raw(), &query.schema());
-        self.pass_over_altered(&statement);
-        match statement {
-            Statement::Opaque => self.pass_over_all("a write was logged as a statement"),
-            Statement::Alters(_) => {
-                self.cascades = Cascades::load(&self.capture.database).await?;
-                self.tables.clear();
-            }
-            _ => {}
-        }
-        let Some(transaction) = &mut self.transaction else { return Ok(()) };
-        match statement {
-            Statement::Begin => {
-                transaction.span = Span::UntilCommit;
-                transaction.in_plain_zone = was_in_zone(query, &self.zone);
-            }
-            Statement::BeginXa => transaction.span = Span::Xa,
-            // CREATE TABLE ... SELECT is the one piece of DDL that rows follow.
-            Statement::Alters(_) if query.query_raw().ends_with(b"START TRANSACTION") => {
-                transaction.span = Span::UntilCommit
-            }
-            _ => {
-                transaction.saving = transaction.saving.max(Saving::Soon);
-                if statement == Statement::End
-                    || query.query_raw() == b"ROLLBACK"
-                    || transaction.span == Span::OneStatement
-                {
-                    self.end();
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn pass_over_altered(&mut self, statement: &Statement) {
-        let default_schema = self.capture.database.name();
-        let same = |one: &str, other: &str| {
-            one == other || (self.folds_names && one.to_lowercase() == other.to_lowercase())
-        };
-        let altered = |table: &TableName| match statement {
-            Statement::Alters(names) => names.iter().any(|name| {
-                same(&name.table, &table.table)
-                    && same(name.schema_or(""), table.schema_or(default_schema))
-            }),
-            Statement::DropsSchema(schema) => same(schema, table.schema_or(default_schema)),
-            _ => false,
-        };
-        // Foreign keys are known as they are now. Before this statement, a cascade may have come by
-        // a key or a name that is gone.
-        for child in self.cascades.below(altered) {
-            if let Some(route) = self.route_of(child) {
-                self.batch.passes.insert(route, "a table that cascades into it was altered");
-            }
-        }
-        for (index, route) in self.capture.routes.iter().enumerate() {
-            if altered(&route.table.name) {
-                let reason = "the table was truncated, altered, dropped or replaced";
-                self.batch.passes.insert(index, reason);
-            }
-        }
-    }
-
     fn end(&mut self) {
         let saving = self.close_transaction();
         self.reach(saving);
@@ -244,12 +180,4 @@ impl<'a> Interpreter<'a> {
     fn pass_over_all(&mut self, reason: &'static str) {
         self.batch.passes.extend((0..self.capture.routes.len()).map(|route| (route, reason)));
     }
-}
-
-/// MySQL notes the writer's zone only if the transaction's first statement used it.
-fn was_in_zone(begin: &QueryEvent, zone: &[u8]) -> bool {
-    let noted = begin.status_vars().get_status_var(StatusVarKey::TimeZone);
-    noted.is_some_and(|noted| {
-        matches!(noted.get_value(), Ok(StatusVarVal::TimeZone(name)) if name.as_bytes() == zone)
-    })
 }

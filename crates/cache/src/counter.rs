@@ -5,7 +5,7 @@ use anyhow::Result;
 use rowrelay_runtime::within;
 
 use crate::layout::Layout;
-use crate::{Client, Settings};
+use crate::{Client, Settings, scripts};
 
 /// Reads one table's published counts. They are absent while they cannot be vouched for.
 #[derive(Clone)]
@@ -30,14 +30,9 @@ impl Counter {
 
     /// The total and each group's size, at one moment. Rows where the column is NULL are in no group.
     pub async fn by(&self, column: &str) -> Result<Option<(u64, BTreeMap<String, u64>)>> {
-        let mut reads = redis::pipe();
-        reads
-            .atomic()
-            .hget(self.layout.book("meta"), "count_by")
-            .get(self.layout.book("count"))
-            .hgetall(self.layout.book(&format!("count:{column}")));
+        let mut read = self.layout.call(&scripts::GROUPS);
         let (counted, total, groups): (Option<String>, Option<u64>, _) =
-            self.client.pipeline(&reads).await?;
+            self.client.invoke(read.arg(column)).await?;
         // The column may have joined `count_by` after these counts were made.
         let counted: Vec<String> = serde_json::from_str(counted.as_deref().unwrap_or("[]"))?;
         Ok(total.filter(|_| counted.iter().any(|name| name == column)).map(|total| (total, groups)))

@@ -1,5 +1,6 @@
 //! The names of one table's keys. `lua/books.lua` says what each holds.
 
+use redis::{Script, ScriptInvocation};
 use rowrelay_change::Key;
 
 /// Versions are spread over this many hashes, so that each can be recounted in one short step.
@@ -17,6 +18,13 @@ pub struct Layout {
 impl Layout {
     pub fn new(owner: &str, prefix: &str) -> Layout {
         Layout { books: format!("{owner}:{prefix}:"), rows: format!("{prefix}:") }
+    }
+
+    /// A call with the arguments that every script starts with.
+    pub fn call<'a>(&self, script: &'a Script) -> ScriptInvocation<'a> {
+        let mut call = script.prepare_invoke();
+        call.arg(&self.books).arg(&self.rows);
+        call
     }
 
     pub fn book(&self, name: &str) -> String {

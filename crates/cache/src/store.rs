@@ -6,7 +6,6 @@ mod write;
 use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use redis::{Script, ScriptInvocation};
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
 use rowrelay_schema::Schema;
 use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store, WrongCount, fingerprint};
@@ -41,19 +40,13 @@ impl CacheStore {
         }
     }
 
-    fn call<'a>(&self, script: &'a Script) -> ScriptInvocation<'a> {
-        let mut call = script.prepare_invoke();
-        call.arg(&self.layout.books).arg(&self.layout.rows);
-        call
-    }
-
     /// Returns the tally field, right size and published size of each count that is wrong.
     async fn recount(
         &self,
         generation: &Generation,
         then: &str,
     ) -> Result<Vec<(String, String, String)>> {
-        let mut step = self.call(&scripts::RECOUNT);
+        let mut step = self.layout.call(&scripts::RECOUNT);
         step.arg(&generation.0).arg(BUCKETS).arg(then);
         loop {
             if let Some(differences) = self.client.invoke(&step).await? {
@@ -115,7 +108,7 @@ impl Store for CacheStore {
     }
 
     async fn raise(&self, note: Note, to: Version) -> Result<()> {
-        self.client.invoke(self.call(&scripts::RAISE).arg(note.as_str()).arg(to.0)).await
+        self.client.invoke(self.layout.call(&scripts::RAISE).arg(note.as_str()).arg(to.0)).await
     }
 
     async fn wrong_counts(&self, generation: &Generation) -> Result<Vec<WrongCount>> {
@@ -132,7 +125,7 @@ impl Store for CacheStore {
     }
 
     async fn doubt(&self) -> Result<()> {
-        self.client.invoke(&self.call(&scripts::WITHHOLD)).await
+        self.client.invoke(&self.layout.call(&scripts::WITHHOLD)).await
     }
 
     async fn vouch(&self, generation: &Generation) -> Result<()> {

@@ -68,7 +68,9 @@ impl CacheStore {
             && self.meta_field("installation").await? == Some(origin.installation.to_string())
         {
             // Keys may be gone by the time that the policy is put right.
-            self.client.invoke::<()>(self.call(&scripts::RAISE).arg("unsound").arg(1)).await?;
+            self.client
+                .invoke::<()>(self.layout.call(&scripts::RAISE).arg("unsound").arg(1))
+                .await?;
         }
         let seen = self.inspect_on(server, origin).await?;
         if seen.field("run_id") == seen.run_id
@@ -78,14 +80,14 @@ impl CacheStore {
         {
             if seen.field("format") != FORMAT {
                 self.client
-                    .invoke::<()>(self.call(&scripts::RAISE).arg("format").arg(FORMAT))
+                    .invoke::<()>(self.layout.call(&scripts::RAISE).arg("format").arg(FORMAT))
                     .await?;
             }
             return Ok(Generation(seen.field("generation").to_owned()));
         }
         // A delete from before now may have been forgotten, so no earlier change can be trusted.
         let floor = origin.draw_version().await?;
-        let mut rebuild = self.call(&scripts::REBUILD);
+        let mut rebuild = self.layout.call(&scripts::REBUILD);
         rebuild.arg(seen.field("generation")).arg(&[
             ("format", FORMAT.to_owned()),
             ("installation", origin.installation.to_string()),
@@ -111,14 +113,14 @@ impl CacheStore {
             || differs("table", origin.schema.table.table.clone())
         {
             // Its versions mean nothing here.
-            self.client.invoke::<()>(&self.call(&scripts::WITHHOLD)).await?;
+            self.client.invoke::<()>(&self.layout.call(&scripts::WITHHOLD)).await?;
             let books = ["meta", "deleted", "tally"].map(|name| self.layout.book(name));
             let books: Vec<_> =
                 (0..BUCKETS).map(|bucket| self.layout.versions(bucket)).chain(books).collect();
             self.client.query::<()>(&redis::Cmd::unlink(books)).await?;
         }
         if self.settings.rows {
-            self.client.invoke::<()>(&self.call(&scripts::SEIZE)).await?;
+            self.client.invoke::<()>(&self.layout.call(&scripts::SEIZE)).await?;
         }
         Ok(())
     }
@@ -128,7 +130,7 @@ impl CacheStore {
         let run_id = self.client.check_server().await?.run_id;
         Inspection { meta: self.meta().await?, run_id }
             .check_table(&origin.schema, &self.layout.rows)?;
-        let mut adopt = self.call(&scripts::ADOPT);
+        let mut adopt = self.layout.call(&scripts::ADOPT);
         self.client.invoke::<()>(adopt.arg(origin.installation.to_string())).await?;
         self.inspect(origin).await.map(drop)
     }

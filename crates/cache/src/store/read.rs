@@ -27,7 +27,7 @@ impl CacheStore {
     pub(super) async fn read_rows(&self, keys: &[Key]) -> Result<Vec<Held>> {
         let mut held = Vec::with_capacity(keys.len());
         for chunk in keys.chunks(SCRIPT_ROWS) {
-            let mut read = self.call(&scripts::READ);
+            let mut read = self.layout.call(&scripts::READ);
             for key in chunk {
                 read.arg(key.as_str()).arg(layout::bucket(key));
             }

@@ -15,7 +15,7 @@ impl CacheStore {
         self.inspect(origin).await?;
         // A script that another user has loaded would hide that this one may not load any.
         self.client.query::<()>(redis::cmd("SCRIPT").arg("LOAD").arg("return 0")).await?;
-        let mut call = self.call(&scripts::TRY);
+        let mut call = self.layout.call(&scripts::TRY);
         // Digits, since a user may have rights only on names that look like a row's.
         call.arg(Uuid::new_v4().as_u128().to_string()).arg(self.settings.rows);
         let failure: Option<(String, String, String)> = self.client.invoke(&call).await?;
@@ -25,8 +25,6 @@ impl CacheStore {
                  Grant that with ACL SETUSER, or change the setting that forbids it: {error}"
             );
         }
-        // MULTI and SCAN are used only outside scripts.
-        self.client.pipeline::<()>(redis::pipe().atomic().exists(self.layout.book("meta"))).await?;
         self.scan_rows(0).await?;
         let is_full = self.client.server().await?.is_full();
         Ok(Vec::from_iter(is_full.then(|| FULL.to_owned())))

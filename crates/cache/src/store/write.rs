@@ -21,7 +21,7 @@ impl CacheStore {
         let mut letters = Vec::with_capacity(changes.len());
         let mut rest = changes;
         while !rest.is_empty() {
-            let mut call = self.call(&scripts::APPLY);
+            let mut call = self.layout.call(&scripts::APPLY);
             call.arg(&self.shape).arg(self.take_arguments(&mut rest)?);
             failpoint("cache.before_write");
             let answer: Option<Vec<u8>> = self.client.invoke(&call).await?;
