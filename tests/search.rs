@@ -128,11 +128,17 @@ async fn a_write_whose_reply_is_lost_times_out_and_its_retry_changes_nothing() {
 
 #[tokio::test]
 async fn a_dead_letter_starts_with_the_cause_however_long_the_value_is() {
-    let world =
-        World::new().await.with_items_and("mapping.properties.label.type = 'keyword'").await;
-    world.commit(&Payload.put(1, &"x".repeat(40_000))).await;
-    let rowrelay = world.run();
-    rowrelay.logged("parked changes").await;
-    let reason: String = world.rows("SELECT reason FROM rowrelay_parked").await[0].get_unchecked(0);
-    assert!(reason[..100].contains("32766") && reason.contains("label"), "{reason}");
+    for (kind, cause) in [("ip", "is not an IP"), ("keyword", "32766")] {
+        let mapping = format!("mapping.properties.label.type = '{kind}'");
+        let world = World::new().await.with_items_and(&mapping).await;
+        world.commit(&Payload.put(1, &"x".repeat(40_000))).await;
+        let rowrelay = world.run();
+        rowrelay.logged("parked changes").await;
+        let reason = world.rows("SELECT reason FROM rowrelay_parked").await.remove(0);
+        let reason: &str = reason.get_unchecked(0);
+        assert!(
+            reason.find(cause).is_some_and(|at| at < 320) && reason.contains("label"),
+            "{reason}"
+        );
+    }
 }

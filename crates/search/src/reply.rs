@@ -6,8 +6,9 @@ use rowrelay_runtime::refuse;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-/// A reason can quote a whole value, and must not crowd out the other reasons.
-const REASON_CHARS: usize = 300;
+/// How much is kept of each end of a long reason. Its middle is then a value, which must not crowd
+/// out the cause.
+const END_CHARS: usize = 150;
 
 /// The status and body of one answer.
 pub struct Reply {
@@ -65,9 +66,10 @@ impl Cause {
     /// Every reason, the root cause first. It may quote a row.
     pub fn to_text(&self) -> String {
         let reason = self.reason();
-        let own = match reason.char_indices().nth(REASON_CHARS) {
-            Some((end, _)) => format!("{}…", &reason[..end]),
-            None => reason.to_owned(),
+        let mut middle = reason.char_indices().map(|(at, _)| at);
+        let own = match (middle.nth(END_CHARS), middle.nth_back(END_CHARS)) {
+            (Some(from), Some(to)) => format!("{}…{}", &reason[..from], &reason[to..]),
+            _ => reason.to_owned(),
         };
         match self.caused_by.as_ref().map(|cause| cause.to_text()) {
             Some(root) if !own.ends_with(&root) => format!("{root}; {own}"),
