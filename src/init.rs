@@ -1,36 +1,54 @@
 //! `rowrelay init`: a config for the tables that MySQL has.
 
+mod catalog;
 mod names;
+mod secrets;
+mod section;
 
-use anyhow::{Result, ensure};
-use rowrelay_mysql::Database;
-use rowrelay_schema::sql;
-use sqlx::{AssertSqlSafe, Row};
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rowrelay_change::{Capture, TableName};
+use rowrelay_mysql::{Database, errno, error_number, installation, zone};
+use rowrelay_runtime::Refusal;
+use sqlx::Row;
 
+use self::catalog::Found;
 use self::names::Targets;
+use self::section::{Sections, comment, quoted};
 use crate::config::Config;
 use crate::report::print;
 use crate::system::System;
 
-const HEADER: &str = r#"# Next: `rowrelay migrate`, `rowrelay doctor`, `rowrelay run`.
+/// Up to this many tables are enabled unasked. Among more, most are not meant to be copied.
+const FEW: usize = 5;
+
+const HEADER: &str = "\
+# Next: `rowrelay migrate`, `rowrelay doctor`, `rowrelay run`.
 # The servers are named by DATABASE_URL, AMQP_URL, ELASTICSEARCH_URL and REDIS_URL.
+#
+# Only a table's `columns` leave MySQL, so one that is added later stays there until you list it.
+# Read the lists: a secret is left out only if its name gives it away.
+";
+const OUTBOX: &str = "\
 #
 # In each transaction that writes a row, your application adds:
 #   INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('TABLE', 'KEY');
-#
-# Every column is copied. Under a [[table]], exclude = ["COLUMN"] keeps one in MySQL.
-
-# Prefixes Rowrelay's exchange, queues and bookkeeping keys.
-"#;
+";
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Print an example instead; needs no server
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["schema", "table", "capture"])]
     example: Option<Example>,
     /// Where your tables are [default: the database of DATABASE_URL]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "example")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     schema: Vec<String>,
+    /// A table to follow, as `orders` or `shop.orders`; repeat it for more [default: all, if there are at most 5]
+    #[arg(long, value_name = "NAME")]
+    table: Vec<TableName>,
+    /// Where the tables' changes come from
+    #[arg(long, default_value = "outbox", value_parser = captures())]
+    capture: Capture,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,11 +56,9 @@ enum Example {
     Hotel,
 }
 
-struct Found {
-    schema: String,
-    table: String,
-    engine: String,
-    has_key: bool,
+fn captures() -> impl TypedValueParser<Value = Capture> {
+    PossibleValuesParser::new(["outbox", "binlog"])
+        .map(|name| if name == "binlog" { Capture::Binlog } else { Capture::Outbox })
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -51,73 +67,81 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     }
     // No file is read: `rowrelay init > rowrelay.toml` has just emptied it.
     let system = System::new(Config::from_environment()?)?;
-    let mut schemas = arguments.schema;
-    if schemas.is_empty() {
-        schemas.push(system.database.name().to_owned());
-    }
-    schemas.sort();
-    schemas.dedup();
-    let mut text = format!("{HEADER}name = {}\n", quoted(&system.config.name));
-    let mut targets = Targets::beside(&system.config.name);
-    for schema in &schemas {
-        for found in find(&system.database, schema).await? {
-            text += &section(&system, &found, &targets.claim(&found.table));
-        }
-    }
-    print(text)
-}
+    let database = &system.database;
+    let tables = catalog::find(database, &arguments.schema, &arguments.table).await?;
+    let name = own_name(database).await?;
 
-async fn find(database: &Database, schema: &str) -> Result<Vec<Found>> {
-    let literal = sql::text(schema);
-    let select = format!(
-        "SELECT TABLE_NAME, IFNULL(ENGINE, ''), TABLE_NAME IN (
-             SELECT TABLE_NAME FROM information_schema.STATISTICS
-             WHERE TABLE_SCHEMA = {literal} AND INDEX_NAME = 'PRIMARY')
-         FROM information_schema.TABLES
-         WHERE TABLE_SCHEMA = {literal} AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')
-             AND LEFT(TABLE_NAME, 9) != 'rowrelay_'
-         ORDER BY TABLE_NAME"
-    );
-    let rows = database.fetch(AssertSqlSafe(select)).await?;
-    ensure!(
-        !rows.is_empty(),
-        "`{schema}` has no table that this MySQL user may see; if yours are elsewhere, add `--schema NAME`"
-    );
-    let found = rows.iter().map(|row| {
-        Ok(Found {
-            schema: schema.to_owned(),
-            table: row.try_get_unchecked(0)?,
-            engine: row.try_get_unchecked(1)?,
-            has_key: row.try_get_unchecked::<i64, _>(2)? != 0,
-        })
-    });
-    found.collect()
-}
-
-fn section(system: &System, found: &Found, target: &str) -> String {
-    let name = quoted(&names::spelling(&found.schema, &found.table, system.database.name()));
-    let (mut text, target) = (format!("[[table]]\nname = {name}\n"), quoted(target));
-    let cache = system.config.redis_url.is_some();
-    if system.config.elasticsearch_url.is_some() || !cache {
-        text += &format!("\n[table.search]\nindex = {target}\n");
+    let mut text = HEADER.to_owned();
+    if arguments.capture == Capture::Outbox {
+        text += OUTBOX;
     }
-    if cache {
-        text += &format!(
-            "\n[table.cache]\nprefix = {target} # a hash at PREFIX:KEY\ncount_by = [] # columns to count rows by\n"
-        );
-    }
-    let obstacle = match found {
-        Found { has_key: false, .. } => "it has no primary key, by which Rowrelay tells rows apart",
-        Found { engine, .. } if engine != "InnoDB" => {
-            "it is not InnoDB, so a row and its outbox row cannot commit together"
-        }
-        _ => return format!("\n{text}"),
+    text += "\n# Prefixes Rowrelay's exchange, queues and bookkeeping keys. No two databases may share it.\n";
+    text += &format!("name = {}\n", quoted(&name));
+    text += &time_zone(database).await?;
+    let sections = Sections {
+        capture: arguments.capture,
+        search: system.config.elasticsearch_url.is_some() || system.config.redis_url.is_none(),
+        cache: system.config.redis_url.is_some(),
+        targets: Targets::beside(&name),
     };
-    let lines: String =
-        text.lines().map(|line| format!("# {line}").trim_end().to_owned() + "\n").collect();
-    format!("\n# Left out: {obstacle}.\n{lines}")
+    print(text + &list(&tables, !arguments.table.is_empty(), sections)?)
 }
 
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
+fn list(tables: &[Found], asked: bool, mut sections: Sections) -> Result<String> {
+    let usable = tables.iter().filter(|found| found.schema.is_ok()).count();
+    let few = asked || usable <= FEW;
+    let mut text = String::new();
+    if !few {
+        let advice = format!(
+            "None of the {usable} tables is enabled. Choose with `rowrelay init --table NAME`, \
+             or remove the `#`s from their sections."
+        );
+        eprintln!("{advice}");
+        text += &format!("\n{}", comment(&advice));
+    }
+    for Found { name, schema } in tables {
+        text += "\n";
+        text += &match schema {
+            Err(obstacle) if asked => bail!("table `{name}` cannot be followed: {obstacle}"),
+            Err(obstacle) => {
+                comment(&format!("Left out: {}: {obstacle}.", quoted(&name.to_string())))
+            }
+            Ok(schema) => {
+                let section = sections.of(name, schema);
+                let enabled = asked || few && !schema.key.iter().any(secrets::looks_secret);
+                if enabled { section } else { comment(&section) }
+            }
+        };
+    }
+    Ok(text)
+}
+
+/// The name under which this database has run, or else one that no other database has.
+async fn own_name(database: &Database) -> Result<String> {
+    if let Some(recorded) = installation::recorded_name(database).await? {
+        return Ok(recorded);
+    }
+    // Version 0.1 recorded no name, and its `init` always printed the default one.
+    match database.fetch("SELECT 1 FROM rowrelay_sinks LIMIT 1").await {
+        Ok(sinks) if !sinks.is_empty() => return Ok(Config::default().name),
+        Err(error) if error_number(&error) != Some(errno::NO_SUCH_TABLE) => return Err(error),
+        _ => {}
+    }
+    // It is random because two servers can agree in every setting, their ids included.
+    let drawn = database.fetch_one("SELECT LOWER(HEX(RANDOM_BYTES(4)))").await?;
+    Ok(names::installation(database.name(), drawn.try_get_unchecked(0)?))
+}
+
+async fn time_zone(database: &Database) -> Result<String> {
+    let meaning = "# The zone in which your DATETIME values are meant.";
+    match zone::of_server(database).await {
+        Ok(zone) => {
+            let zone = quoted(&zone.to_string());
+            Ok(format!("{meaning} This is the MySQL server's.\ntime_zone = {zone}\n"))
+        }
+        Err(error) if error.is::<Refusal>() => {
+            Ok(format!("{meaning}\n{}# time_zone = \"+00:00\"\n", comment(&error.to_string())))
+        }
+        Err(error) => Err(error),
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use rowrelay_change::TableName;
-
 /// Leaves room for a number within the 64 bytes of a prefix.
 const LONGEST: usize = 56;
+/// Leaves room for the random part within the 48 bytes of the config's `name`.
+const LONGEST_DATABASE: usize = 24;
 
 /// Hands out names that are valid both as an index and as a key prefix, and never one twice.
 pub struct Targets(HashSet<String>);
@@ -33,10 +33,13 @@ impl Targets {
     }
 }
 
-/// The shortest text that the config reads back as this table.
-pub fn spelling(schema: &str, table: &str, default_schema: &str) -> String {
-    let schema = (schema != default_schema).then(|| schema.to_owned());
-    TableName { schema, table: table.to_owned() }.to_string()
+/// The config's `name` for a database: as much of its own name as is allowed there, and `random`.
+pub fn installation(database: &str, random: &str) -> String {
+    let lower = database.to_ascii_lowercase();
+    let from_letter = lower.chars().skip_while(|c| !c.is_ascii_lowercase());
+    let plain = from_letter.filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+    let stem: String = plain.take(LONGEST_DATABASE).collect();
+    format!("{}-{random}", if stem.is_empty() { "rowrelay" } else { &stem })
 }
 
 #[cfg(test)]

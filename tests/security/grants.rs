@@ -49,9 +49,8 @@ async fn the_printed_migration_and_the_documented_grants_are_enough() {
     let config =
         limited(&["init", "--schema", &world.fill("{name}shop")]).finish().await.expect_code(0);
     assert!(!config.contains(PASSWORD));
-    world.write_config(
-        &config.replace("\"rowrelay\"", "\"{name}\"").replace("\"orders\"", "\"{name}\""),
-    );
+    world.write_config(&config.replace("\"orders\"", "\"{name}\""));
+    world.edit_config(|config| config["name"] = "{name}".into());
     limited(&["doctor"]).finish().await.expect_code(0);
 
     let rowrelay = limited(&["run"]).spawn();

@@ -44,8 +44,8 @@ async fn binlog_capture_is_refused_on_mariadb_only() {
         let report = world.rowrelay(&["doctor"]).finish().await.expect_code(is_mariadb.into());
         assert_eq!(report.contains(REFUSAL), is_mariadb, "{report}");
         if is_mariadb {
-            let fault = format!(r#"{REFUSAL}: Use capture = "outbox""#);
-            world.rowrelay(&["run"]).finish().await.expect_error(&fault);
+            let _rowrelay = world.run();
+            world.reports("failing", REFUSAL).await;
         }
     }
 }
@@ -72,7 +72,8 @@ async fn follows_current_rows(period: &str) {
         ))
         .await;
     let config = world.rowrelay(&["init"]).env("REDIS_URL", "").finish().await.expect_code(0);
-    world.write_config(&config.replace("\"rowrelay\"", "\"{name}\""));
+    world.write_config(&config);
+    world.edit_config(|config| config["name"] = "{name}".into());
     world.migrate().await;
     let _rowrelay = world.run();
     let label = async |id| Some(world.document(id).await?["label"].clone());

@@ -17,3 +17,13 @@ fn any_tables_get_distinct_names_that_the_config_takes() {
         }
     });
 }
+
+#[test]
+fn any_database_gets_a_name_that_the_config_takes() {
+    check(prop_oneof![text(), "[0-9_A-Z$]{1,64}"], |database| {
+        let name = installation(&database, "0123abcd");
+        let plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-');
+        assert!(name.starts_with(char::is_lowercase) && name.chars().all(plain), "{name}");
+        assert!(name.len() <= 48 && name.ends_with("-0123abcd"), "{name}");
+    });
+}
