@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # scripts/servers sets the stack's variables
 # Installs Elasticsearch with Maven. What Elastic publishes there is the build on which it tests
-# plugins: the real server with few modules. A set's file lists the jars of those that it adds.
+# plugins: the real server with few modules. A set's file says which it adds.
 
 elasticsearch_has_security() { [[ -d $(search_home)/modules/x-pack-security ]]; }
 
@@ -8,13 +8,9 @@ maven() {
   mvn --batch-mode "$@" >>"$state/logs/install.log" 2>&1 || die_with_log install "failed"
 }
 
-# maven_fetch DIR ARTIFACT...
+# maven_fetch DIR ARTIFACT
 maven_fetch() {
-  local artifact
-  for artifact in "${@:2}"; do
-    maven org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
-      -Dartifact="$artifact" -DoutputDirectory="$1"
-  done
+  maven org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy -Dartifact="$2" -DoutputDirectory="$1"
 }
 
 # Prints the home of Java 17. Elasticsearch 7 does not start on the Java that comes with OpenSearch.
@@ -38,13 +34,17 @@ java.version=1.8
 END
 }
 
-# elasticsearch_fetch_module HOME VERSION NAME: the set's list NAME has the class, and then the jars.
-elasticsearch_fetch_module() {
-  local dir=$1/modules/$3 entries
-  mapfile -t entries < <(listed "$3" "$search_environment")
-  ((${#entries[@]})) || return 0
-  maven_fetch "$dir" "${entries[@]:1}"
-  elasticsearch_describe "$dir" "$2" "${entries[0]}"
+# elasticsearch_add_analysis HOME VERSION JAR
+elasticsearch_add_analysis() {
+  local dir=$1/modules/analysis-common pom
+  maven_fetch "$dir" "$3"
+  elasticsearch_describe "$dir" "$2" org.elasticsearch.analysis.common.CommonAnalysisPlugin
+  # The jar is rewritten for a server in which classes have moved since it was built.
+  pom=$(listed relocate "$search_environment")
+  [[ -n $pom ]] || return 0
+  cp "$scripts/environments/$pom" pom.xml
+  maven package
+  cp target/relocated.jar "$dir"/analysis-common-*.jar
 }
 
 # elasticsearch_compile_module HOME VERSION CLASS
@@ -55,13 +55,6 @@ elasticsearch_compile_module() {
   "$1/jdk/bin/javac" -proc:none -cp "$1/lib/*" -d classes "$scripts/environments/$3.java"
   "$1/jdk/bin/jar" --create --file "$dir/$3.jar" -C classes .
   elasticsearch_describe "$dir" "$2" "$3"
-}
-
-# elasticsearch_relocate HOME POM: rewrites analysis-common for classes that have moved since it was built.
-elasticsearch_relocate() {
-  cp "$scripts/environments/$2" pom.xml
-  maven package
-  cp target/relocated.jar "$1"/modules/analysis-common/analysis-common-*.jar
 }
 
 elasticsearch_install() (
@@ -86,13 +79,10 @@ elasticsearch_install() (
   unzip -q "elasticsearch-$version.zip"
   new=$PWD/elasticsearch-$version
   ln -s "$java" "$new/jdk"
-  for module in reindex analysis-common; do
-    elasticsearch_fetch_module "$new" "$version" "$module"
-  done
+  jar=$(listed analysis-common "$search_environment")
+  [[ -z $jar ]] || elasticsearch_add_analysis "$new" "$version" "$jar"
   class=$(listed compiled "$search_environment")
   [[ -z $class ]] || elasticsearch_compile_module "$new" "$version" "$class"
-  pom=$(listed relocate "$search_environment")
-  [[ -z $pom ]] || elasticsearch_relocate "$new" "$pom"
   chmod -R a+rX "$new"
   # The launcher starts Java with this as its working directory, where a crash leaves its report.
   ((UID != 0)) || chown nobody "$new/logs"
