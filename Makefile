@@ -1,12 +1,16 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo migrate test fuzz chaos bench lint release-check down
+.PHONY: help demo migrate test elasticsearch-check upgrade-check fuzz chaos bench lint release-check down
 
 # The tests that cannot run on the chosen server set.
 comment := \#
 skipped = $(shell grep -sv '^$(comment)' scripts/environments/$(ROWRELAY_SERVERS).skip)
+# The tests that need Elasticsearch itself are ignored on the other sets.
+selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped))
+# The hotel API, outbox, relay and search sink with the relay or the server killed; searches; security.
+end_to_end = a_relay_killed killing_the_search_server hotel_api::search:: elasticsearch::
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-20s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Start the servers and Rowrelay, with sample hotels
 	@scripts/demo
@@ -14,9 +18,17 @@ demo: ## Start the servers and Rowrelay, with sample hotels
 migrate: ## Create or update the tables on DATABASE_URL, else on the demo's MySQL
 	@scripts/migrate
 
-test: ## Run every test, on servers of its own; ROWRELAY_SERVERS=oldest|newest|mariadb picks others
+test: ## Run every test, on servers of its own; takes ROWRELAY_SERVERS=SET and ONLY=NAME
 	@command -v chromedriver >/dev/null || { echo "install Chromium and ChromeDriver (in Debian, chromium and chromium-driver)" >&2; exit 1; }
-	scripts/with-servers test cargo test --workspace --locked -- --test-threads=4 $(addprefix --skip ,$(skipped))
+	scripts/with-servers $(or $(ROWRELAY_TEST_STACK),test) cargo test --workspace --locked $(targets) -- --test-threads=4 $(selection) $(ONLY)
+
+elasticsearch-check: ## Run the hotel example, with the relay killed, on each build of Elasticsearch
+	unset ROWRELAY_TEST_SEARCH_URL; for version in 7.12 7.17 8.19; do \
+		$(MAKE) test ROWRELAY_SERVERS=elasticsearch-$$version targets='--test integration' ONLY='$(end_to_end)' || exit; \
+	done
+
+upgrade-check: ## Run today's build on what the released build has stored, and on its configs
+	scripts/check-upgrade $(ONLY)
 
 fuzz: ## Fuzz the parsers with new random inputs; CASES=N for each property
 	PROPTEST_CASES=$(or $(CASES),20000) cargo test --workspace --locked --lib --bins --no-fail-fast -- fuzz::
@@ -32,6 +44,7 @@ bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one
 lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, JavaScript and alert rules
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --test upgrade --locked -- -D warnings
 	shellcheck --external-sources .ci/run $$(grep -rlE '^#(!.*bash| shellcheck shell=)' scripts)
 	scripts/lint-lua
 	scripts/lint-pages

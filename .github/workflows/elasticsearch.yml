@@ -1,4 +1,4 @@
-# conda-forge has only OpenSearch, so this is where the tests meet Elasticsearch itself.
+# The server sets have only Elastic's test builds, and no 9. This runs the tests on its full images.
 name: Elasticsearch
 
 on:
@@ -30,10 +30,13 @@ jobs:
           --health-cmd "curl -fsS http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow"
           --health-interval 5s --health-timeout 10s --health-retries 36
     env:
-      # Tests that kill the search server still use the OpenSearch that make test starts.
+      # Tests that kill the search server, or need one of their own, still use their server set's.
       ROWRELAY_TEST_SEARCH_URL: http://127.0.0.1:9200
     steps:
       - uses: actions/checkout@v5
+        with:
+          # The upgrade check builds the released commit.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
