@@ -22,6 +22,7 @@ use tokio::time::timeout;
 pub use self::report::Report;
 use crate::config::Config;
 use crate::system::System;
+use crate::tables::TableConfig;
 use crate::{identity, run};
 
 /// At start-up, a server that takes longer than this to answer is treated as down.
@@ -57,7 +58,7 @@ async fn check(system: &System, depth: Depth, report: &mut Report) {
     let limit = if depth == Depth::Start { START_LIMIT } else { Duration::MAX };
     let (mut of_broker, mut of_stores) = (Report::default(), Report::default());
     let (database, broker, stores) = tokio::join!(
-        timeout(limit, check_database(system, report)),
+        timeout(limit, check_database(system, depth, report)),
         timeout(limit, broker::check(system, &mut of_broker)),
         stores::check(system, limit, &mut of_stores),
     );
@@ -75,11 +76,11 @@ async fn check(system: &System, depth: Depth, report: &mut Report) {
 struct Sound {
     /// With the tables that the patterns match.
     system: System,
-    tables: Vec<crate::tables::TableConfig>,
+    tables: Vec<TableConfig>,
 }
 
 /// `None` unless Rowrelay's own tables can be used.
-async fn check_database(system: &System, report: &mut Report) -> Option<Sound> {
+async fn check_database(system: &System, depth: Depth, report: &mut Report) -> Option<Sound> {
     let account = mysql::connect(system, report).await?;
     let migrated = mysql::check_own_tables(system, &account, report).await;
     let system = match system.discover().await {
@@ -97,7 +98,7 @@ async fn check_database(system: &System, report: &mut Report) -> Option<Sound> {
     binlog::check(&system, report).await;
     let mut tables = Vec::new();
     for table in &system.tables.followed {
-        if tables::check(&system.route(table), &account, report).await {
+        if tables::check(&system.route(table), &account, depth, report).await {
             tables.push(table.clone());
         }
     }

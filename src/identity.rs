@@ -26,7 +26,7 @@ pub async fn check(system: &System) -> Result<Installation> {
     {
         refuse_all!(
             "this database is a copy: `{sink}` is still being written from another MySQL database, its original. \
-             Check DATABASE_URL. For a staging copy, choose another `name`, indices and prefixes, and run \
+             Check DATABASE_URL. For a staging copy, choose another `name`, indices, prefixes and exchanges, and run \
              `rowrelay take-over`"
         );
     }

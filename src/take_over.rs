@@ -79,7 +79,7 @@ async fn take_database(system: &System, mirrors: &[Mirror]) -> Result<()> {
     );
     if let Some(sink) = identity::sink_in_use(system).await {
         bail!(
-            "a running Rowrelay still writes `{sink}`. Stop it first, or choose another `name`, indices and prefixes"
+            "a running Rowrelay still writes `{sink}`. Stop it first, or choose another `name`, indices, prefixes and exchanges"
         );
     }
     let link = system.broker()?.connect("take-over").await?;

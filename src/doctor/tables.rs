@@ -8,6 +8,7 @@ use rowrelay_mysql::{Table, errno, error_number};
 use rowrelay_schema::sql;
 use sqlx::{AssertSqlSafe, Row};
 
+use super::Depth;
 use super::grants::{Account, is_denied};
 use super::report::{Report, connection_fix};
 use crate::system::System;
@@ -34,7 +35,7 @@ pub fn advise(system: &System, report: &mut Report) {
 }
 
 /// Returns whether it can be followed.
-pub async fn check(route: &Route, account: &Account, report: &mut Report) -> bool {
+pub async fn check(route: &Route, account: &Account, depth: Depth, report: &mut Report) -> bool {
     let (table, subject) = (&route.table, format!("table {}", route.table.name));
     match obstacle(table, account).await {
         Ok(Some((cause, fix))) => {
@@ -44,7 +45,7 @@ pub async fn check(route: &Route, account: &Account, report: &mut Report) -> boo
         Ok(None) => {
             let fits = report.note(
                 &subject,
-                describe(route).await,
+                describe(route, depth).await,
                 "do as that says, or correct its [[table]] section",
             );
             if fits && route.needs_old_values && table.capture == Capture::Outbox {
@@ -69,13 +70,15 @@ pub async fn check(route: &Route, account: &Account, report: &mut Report) -> boo
 }
 
 /// Makes the checks with which its sinks open, and tries `core` on real rows.
-async fn describe(route: &Route) -> Result<String> {
+async fn describe(route: &Route, depth: Depth) -> Result<String> {
     let table = &route.table;
     table.check_engine().await?;
     let schema = table.schema().await?;
     if let Some(core) = &route.core {
         core.check_facts(&schema).context("`core`")?;
-        for row in table.sample(&schema).await? {
+        let sample =
+            if depth == Depth::Thorough { table.sample(&schema).await? } else { Vec::new() };
+        for row in sample {
             let change = Change::observed(
                 schema.key_of(&row),
                 Some(schema.present(&row).into_owned()),

@@ -66,9 +66,13 @@ async fn counters_show_what_became_of_each_change() {
     let world = with_console().await;
     world.set_automatic(true);
     let rowrelay = world.run();
+    // A change from before the first load would be read again, and not count as a duplicate.
+    rowrelay.logged("loaded the table").await;
     world.commit(&Payload.put_all(1..=3, "7")).await;
     world.items_agree().await;
-    world.publish(SEARCH, &[change(1, 1, Some("6")), change(2, 1, Some("6"))]).await;
+    let (_, first) = world.search_call(reqwest::Method::GET, "{name}/_doc/1", None).await;
+    let version = first["_version"].as_u64().unwrap();
+    world.publish(SEARCH, &[change(1, version, Some("7")), change(2, version, Some("6"))]).await;
     world.commit(&Payload.put(4, "seven")).await;
     let counted = [
         r#"rowrelay_leader{role="relay"} 1"#,

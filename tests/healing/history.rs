@@ -119,7 +119,7 @@ async fn the_stores_follow_a_lagging_replica_that_is_promoted() {
     write_a_seeming_duplicate(&world).await;
     let rowrelay = world.run();
     // The replica lacks most of the rows, which is too many to delete unasked.
-    world.reports("failing", "lacks 19 of the").await;
+    world.reports("failing", "lacks 20 of the 29 rows").await;
     world.rowrelay(&["take-over", "--yes"]).finish().await.expect_code(0);
     recovers(&world, &rowrelay, "moved the version counter forward").await;
 }

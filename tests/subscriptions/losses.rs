@@ -1,7 +1,9 @@
 //! Changes that never reach a subscriber are reported as a gap.
 
 use super::*;
+use crate::support::dump::load;
 use crate::support::faults::Policy;
+use crate::support::servers::{Server, servers};
 
 fn update(id: u64) -> String {
     payload("update", order(id, "1.00", "a"), Some(json!({ "note": "b" })))
@@ -48,10 +50,7 @@ async fn a_subscribers_queue_that_is_deleted_is_declared_again_and_is_a_gap() {
         world.reports("history_gap", "its queue `{name}-all` was deleted").await;
         let bindings = ["rabbitmqctl", "list_bindings", "source_name", "destination_name"];
         let ours = world.fill("{name}-all\t{name}-all");
-        until("it is bound again", async || {
-            crate::support::servers::servers(&bindings).await.contains(&ours)
-        })
-        .await;
+        until("it is bound again", async || servers(&bindings).await.contains(&ours)).await;
         world.commit(&update(1)).await;
         assert_eq!(summary(&events(&world, "all", 1).await[0]), "update 1");
         let dismiss = ["backfill", "orders", "--subscription", "all", "--dismiss"];
@@ -73,5 +72,31 @@ async fn dead_letters_that_are_dropped_to_make_room_are_a_gap() {
 
     world.commit(&payload("update", order(1, "1.00", &"too long".repeat(40)), None)).await;
     world.reports("history_gap", "oldest dead letters were dropped").await;
+    finish(&world, rowrelay).await;
+}
+
+#[tokio::test]
+async fn a_restored_backup_is_a_gap_even_with_no_store_and_versions_go_on_rising() {
+    let world = orders(EVERYTHING).await;
+    let rowrelay = start(&world).await;
+    let backup = world.dump(&["--loose-set-gtid-purged=OFF"]).await;
+    world.commit(&(1..=20).map(update).collect::<String>()).await;
+    let before = events(&world, "all", 20).await[19]["data"]["version"].as_i64().unwrap();
+    // The first mark past them has reached the broker by the time that the next is written.
+    for _ in 0..2 {
+        world.commit(&update(1)).await;
+        let version = events(&world, "all", 1).await[0]["data"]["version"].as_i64().unwrap();
+        until("the mark has moved", async || {
+            world.number("SELECT MAX(mark) FROM rowrelay_sinks").await > version
+        })
+        .await;
+    }
+    rowrelay.kill();
+
+    load(&world.url(Server::Mysql), &backup).await;
+    let rowrelay = start(&world).await;
+    world.reports("history_gap", "MySQL has gone back in time").await;
+    world.commit(&update(1)).await;
+    assert!(events(&world, "all", 1).await[0]["data"]["version"].as_i64().unwrap() > before);
     finish(&world, rowrelay).await;
 }

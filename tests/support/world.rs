@@ -227,7 +227,7 @@ impl World {
             let queue = format!("{}.{}", self.name, sink.get_unchecked::<&str, _>(0));
             channel.queue_delete(queue.into(), Default::default()).await.unwrap();
         }
-        for journal in ["trace", "core"] {
+        for journal in ["trace", "core", "mark"] {
             channel
                 .queue_delete(format!("{}.{journal}", self.name).into(), Default::default())
                 .await

@@ -107,11 +107,17 @@ impl Link {
     }
 }
 
-fn arguments(sink: &SinkName) -> FieldTable {
+/// The arguments of a quorum queue that may deliver a message any number of times.
+pub(crate) fn quorum() -> FieldTable {
     let mut arguments = FieldTable::default();
     arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
     // By default a message is dropped after 20 deliveries. RabbitMQ 3 has no value for "never".
     arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
+    arguments
+}
+
+fn arguments(sink: &SinkName) -> FieldTable {
+    let mut arguments = quorum();
     // A dead sink must not fill the broker's disk,
     arguments.insert("x-max-length-bytes".into(), AMQPValue::LongLongInt(QUEUE_BYTES));
     // and the publisher must hear about it: by default the oldest message is dropped in silence.

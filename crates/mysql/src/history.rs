@@ -10,13 +10,14 @@ use chrono::NaiveDateTime;
 use rowrelay_change::{SinkName, Version};
 use sqlx::{AssertSqlSafe, Row, query};
 
-use crate::{Database, dialect, versions};
+use crate::{Database, dialect, sinks, versions};
 
 /// Far more than can have been issued since the last mark, and still room for two million leaps.
 const LEAP: u64 = 1 << 32;
 
 /// Stands in the column `server` of a sink whose mark the outbox has issued again.
 const REISSUED: &str = "";
+const WENT_BACK: &str = "MySQL has gone back in time";
 
 pub struct History {
     mark: Version,
@@ -51,7 +52,7 @@ impl History {
     /// Why versions may have run backwards. `store_mark` must have been read before this history.
     pub fn break_since(&self, store_mark: Version) -> Option<&'static str> {
         match self.marked_on.as_deref() {
-            _ if store_mark > self.mark => Some("MySQL has gone back in time"),
+            _ if store_mark > self.mark => Some(WENT_BACK),
             _ if self.counter.0 + self.step <= self.mark.0 => Some("the outbox was truncated"),
             Some(REISSUED) => Some("the outbox was truncated"),
             // A promoted replica may lack just the changes since the last mark.
@@ -131,17 +132,31 @@ async fn flag_reissued(database: &Database, reach: u64) -> Result<()> {
     Ok(())
 }
 
-/// For a sink with no store to keep a mark in. It sees a truncated outbox and a failover, but not a
-/// restored backup, which takes the mark back with it.
-pub async fn watch_without_store(database: &Database, sink: &SinkName) -> Result<()> {
-    let mut history = History::read(database, sink).await?;
-    let broken = history.break_since(Version::default());
-    if let Some(reason) = broken {
-        history.leap(database, Version::default()).await?;
-        crate::sinks::request_pass(database, sink, reason).await?;
+/// For subscriptions, which have no store. `kept` is the latest mark as it was noted outside MySQL.
+/// Returns the one to note there now.
+pub async fn watch_subscriptions(
+    database: &Database,
+    subscriptions: &[&SinkName],
+    kept: Version,
+) -> Result<Version> {
+    let mut latest = Version::default();
+    for (index, &sink) in subscriptions.iter().enumerate() {
+        let mut history = History::read(database, sink).await?;
+        // Only the first reading counts, since this loop raises the marks.
+        if index == 0 && kept > history.latest {
+            history.leap(database, kept).await?;
+            sinks::request_pass_of_subscriptions(database, None, WENT_BACK).await?;
+        }
+        let broken = history.break_since(Version::default());
+        if let Some(reason) = broken {
+            history.leap(database, Version::default()).await?;
+            sinks::request_pass(database, sink, reason).await?;
+        }
+        let mark = match broken.is_some() || history.has_moved(history.mark) {
+            true => history.write_mark(database, sink).await?,
+            false => history.mark,
+        };
+        latest = latest.max(mark);
     }
-    if broken.is_some() || history.has_moved(history.mark) {
-        history.write_mark(database, sink).await?;
-    }
-    Ok(())
+    Ok(latest)
 }

@@ -66,7 +66,7 @@ impl Installation {
         match &self.recorded {
             Some(recorded) if recorded.database != *database => refuse_all!(
                 "database `{database}` is a copy of `{}`, and following it would overwrite that one's stores. \
-                 Check DATABASE_URL. For a staging copy, choose another `name`, indices and prefixes, and run \
+                 Check DATABASE_URL. For a staging copy, choose another `name`, indices, prefixes and exchanges, and run \
                  `rowrelay take-over`; after a move or a rename, just run it",
                 recorded.database
             ),

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_broker::{Broker, Feed, Route, claim_routes};
+use rowrelay_broker::{Broker, Feed, KeptMark, Route, claim_routes};
 use rowrelay_change::Capture;
 use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::deliveries::Sent;
@@ -71,9 +71,14 @@ impl Relay {
     async fn look_after_feeds(&self) -> Result<()> {
         let sinks = self.routes.iter().flat_map(|route| &route.sinks);
         let subscriptions: Vec<_> = sinks.filter(|sink| sink.is_subscription()).collect();
+        let mut kept =
+            if subscriptions.is_empty() { None } else { Some(KeptMark::open(&self.broker).await?) };
         loop {
-            for sink in &subscriptions {
-                history::watch_without_store(&self.database, sink).await?;
+            if let Some(kept) = &mut kept {
+                let latest =
+                    history::watch_subscriptions(&self.database, &subscriptions, kept.mark())
+                        .await?;
+                self.shutdown.run_until_cancelled(kept.raise(latest)).await.transpose()?;
             }
             if self.shutdown.run_until_cancelled(tokio::time::sleep(CLAIM_EVERY)).await.is_none() {
                 return Ok(());

@@ -62,6 +62,8 @@ async fn judge(
         // A sink that nothing consumes has a finding of its own, and is judged when it is back.
         if matches!(answer, Ok(Ok(true))) && accounts.iter().any(lacks_message) {
             tracing::warn!(%sink, "{REASON}");
+            // With an alternate exchange, even a missing binding goes unnoticed by the publisher.
+            link.declare(database, sink).await?;
             // In this order, since settling removes the evidence.
             sinks::request_pass(database, sink, REASON).await?;
             for account in accounts {

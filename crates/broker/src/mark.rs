@@ -1,0 +1,62 @@
+//! A copy of MySQL's latest mark, in the queue `NAME.mark`. A backup that is restored takes MySQL's
+//! own marks back with it, and a subscription has no store to keep one in.
+
+use anyhow::Result;
+use lapin::options::QueueDeclareOptions;
+use lapin::types::{AMQPValue, ShortString};
+use lapin::{BasicProperties, Channel};
+use rowrelay_change::Version;
+
+use crate::feed::PERSISTENT;
+use crate::link::call;
+use crate::queue::quorum;
+use crate::{Broker, Link};
+
+/// The mark that the broker keeps.
+pub struct KeptMark {
+    link: Link,
+    channel: Channel,
+    queue: ShortString,
+    mark: Version,
+}
+
+impl KeptMark {
+    pub async fn open(broker: &Broker) -> Result<KeptMark> {
+        let link = broker.connect("mark").await?;
+        let (queue, mut arguments) = (ShortString::from(format!("{}.mark", link.name)), quorum());
+        // Each new mark pushes out the one before.
+        arguments.insert("x-max-length".into(), AMQPValue::LongInt(1));
+        let reader = link.channel().await?;
+        let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+        call(reader.queue_declare(queue.clone(), durable, arguments)).await?;
+        let mut mark = Version::default();
+        while let Some(message) = call(reader.basic_get(queue.clone(), Default::default())).await? {
+            mark = mark.max(serde_json::from_slice(&message.delivery.data).unwrap_or_default());
+        }
+        // This hands back what was read.
+        call(reader.close(200, "done".into())).await?;
+        Ok(KeptMark { channel: link.confirming_channel().await?, link, queue, mark })
+    }
+
+    /// Zero if it has none.
+    pub fn mark(&self) -> Version {
+        self.mark
+    }
+
+    pub async fn raise(&mut self, mark: Version) -> Result<()> {
+        if mark > self.mark {
+            let (body, properties) =
+                (mark.to_string(), BasicProperties::default().with_delivery_mode(PERSISTENT));
+            let publish = self.channel.basic_publish(
+                "".into(),
+                self.queue.clone(),
+                Default::default(),
+                body.as_bytes(),
+                properties,
+            );
+            self.link.published(self.link.published(publish).await?).await?;
+            self.mark = mark;
+        }
+        Ok(())
+    }
+}
