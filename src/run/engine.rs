@@ -9,6 +9,7 @@ use futures::FutureExt;
 use rowrelay_binlog::BinlogCapture;
 use rowrelay_broker::{Broker, Journal};
 use rowrelay_mysql::activity::Activity;
+use rowrelay_mysql::server;
 use rowrelay_relay::Relay;
 use rowrelay_runtime::{Refusal, keep_trying};
 use rowrelay_sink::{Consumer, Upkeep};
@@ -35,7 +36,11 @@ impl Engine {
             return Ok(());
         }
         // Start-up has made the same check, unless MySQL was down or another config started just then.
-        let first = async || match identity::establish(&self.system).await {
+        let check = async || {
+            server::check(&self.system.database).await?;
+            identity::establish(&self.system).await
+        };
+        let first = async || match check().await {
             Err(error) if !Refusal::stops_all(&error) => Err(error),
             established => Ok(established),
         };

@@ -50,7 +50,8 @@ impl fmt::Display for Finding {
 
 /// A running relay empties the outbox in far less than this.
 const STUCK_SECONDS: f64 = 60.0;
-const DAY_SECONDS: u64 = 24 * 3600;
+/// How long a change that lacked its old values stays a finding.
+const KEY_ONLY_SECONDS: u64 = 3600;
 
 #[derive(Default)]
 struct Findings(Vec<Finding>);
@@ -113,7 +114,7 @@ impl Findings {
             if mysql
                 .key_only
                 .iter()
-                .any(|memo| memo.subject == table && memo.seconds_ago < DAY_SECONDS)
+                .any(|memo| memo.subject == table && memo.seconds_ago < KEY_ONLY_SECONDS)
             {
                 let problem = format!(
                     "an expression reads `old` or `changed`, but updates to `{table}` came without their old values: \

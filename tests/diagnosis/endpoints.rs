@@ -66,8 +66,6 @@ async fn counters_show_what_became_of_each_change() {
     let world = with_console().await;
     world.set_automatic(true);
     let rowrelay = world.run();
-    // A change from before the first load would be read again, and not count as a duplicate.
-    rowrelay.logged("loaded the table").await;
     world.commit(&Payload.put_all(1..=3, "7")).await;
     world.items_agree().await;
     let (_, first) = world.search_call(reqwest::Method::GET, "{name}/_doc/1", None).await;

@@ -119,15 +119,16 @@ async fn a_retried_letter_goes_only_to_the_subscription_that_parked_it() {
 }
 
 #[tokio::test]
-async fn a_name_that_no_change_has_stops_start_up() {
+async fn a_name_that_no_change_has_is_a_fault() {
     let world = orders(EVERYTHING).await;
+    world.write_config(&format!("{ORDERS}{EVERYTHING}where = 'row.prize > 1'"));
+    world.doctor_faults("`row.prize` names no column").await;
     for (setting, naming) in [
-        ("where = 'row.prize > 1'", "`row.prize` names no column"),
         ("where = 'price > 1'", "a column is `row.price`"),
         ("routing_key = '{{ teir }}'", "`teir` is not one of"),
     ] {
         world.write_config(&format!("{ORDERS}{EVERYTHING}{setting}"));
-        world.rowrelay(&["run"]).finish().await.expect_error(naming);
+        world.rowrelay(&["run"]).exits_naming(naming).await;
     }
 }
 
