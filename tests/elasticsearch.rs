@@ -190,7 +190,7 @@ async fn the_search_servers_own_ca_leaves_mysql_with_its_stock_certificate() {
     // For all servers, it fails MySQL, and the advice must not be to do what was done.
     let for_all = launch(&["doctor", "--json"]).env("ROWRELAY_CA_FILE", &secured.ca_file);
     let said = faults(for_all).await;
-    assert!(said.contains("elasticsearch_ca_file"), "{said}");
+    assert!(said.contains("MySQL") && said.contains("that server's own key"), "{said}");
 
     // The path is relative to the config.
     std::fs::copy(&secured.ca_file, world.directory.path().join("http_ca.crt")).unwrap();
