@@ -3,6 +3,8 @@
 //! A row that differs is only a suspect: its change may be on the way. It is drift if the store
 //! still has the same version after everything committed before the comparison has been applied.
 
+mod verification;
+
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -13,25 +15,25 @@ use rowrelay_change::Key;
 use rowrelay_mysql::parked::{self, Cause};
 use rowrelay_mysql::{Lease, sinks};
 use rowrelay_schema::Schema;
-use serde::Serialize;
 use tokio::time::{Instant, timeout};
 
+pub use self::verification::Verification;
 use crate::compare::{Scanned, Seen, keys_of};
 use crate::delivery::Pause;
 use crate::standing::Standing;
-use crate::{Difference, Fault, Mirror, Pace, Sink, WrongCount};
+use crate::{Difference, Fault, Mirror, Pace, Sink};
 
-/// Further rows are counted but not listed.
-const LISTED: usize = 10_000;
 /// A row whose version in the store moves on this many times is plainly being kept up.
 const ROUNDS: usize = 3;
 
+/// What to do about drift.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Remedy {
     Report,
     Repair,
 }
 
+/// Compares one store with its table, in both directions.
 pub struct Verifier<'a> {
     pub mirror: &'a Mirror,
     pub broker: &'a Broker,
@@ -39,46 +41,6 @@ pub struct Verifier<'a> {
     pub remedy: Remedy,
     /// How long to wait for a sink to catch up before calling it behind.
     pub patience: Duration,
-}
-
-#[derive(Default, Serialize)]
-pub struct Verification {
-    pub rows: u64,
-    pub missing: u64,
-    pub stale: u64,
-    pub extra: u64,
-    pub differences: Vec<Difference>,
-    pub wrong_counts: Vec<WrongCount>,
-    /// Why some rows could not be judged, and how many.
-    pub behind: Option<String>,
-    pub unjudged: u64,
-    /// The fields that the store does not give back.
-    pub uncompared: Vec<String>,
-    /// After a repair: the rows that are still wrong.
-    pub unrepaired: Option<u64>,
-}
-
-impl Verification {
-    pub fn drifted_rows(&self) -> u64 {
-        self.missing + self.stale + self.extra
-    }
-
-    pub fn has_drift(&self) -> bool {
-        self.drifted_rows() > 0 || !self.wrong_counts.is_empty()
-    }
-
-    fn add(&mut self, drift: Vec<Difference>) {
-        for difference in drift {
-            *match difference.fault {
-                Fault::Missing => &mut self.missing,
-                Fault::Stale => &mut self.stale,
-                Fault::Extra => &mut self.extra,
-            } += 1;
-            if self.differences.len() < LISTED {
-                self.differences.push(difference);
-            }
-        }
-    }
 }
 
 impl Verifier<'_> {
