@@ -67,8 +67,8 @@ pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
 }
 
 pub fn redis(setting: &Option<SecretString>) -> Result<String> {
-    let url = given(setting, "REDIS_URL")?;
-    split(url, "REDIS_URL", &REDIS_PARAMETERS).map(|_| url.to_owned())
+    let (base, parameters) = split(given(setting, "REDIS_URL")?, "REDIS_URL", &REDIS_PARAMETERS)?;
+    Ok(join(base, parameters))
 }
 
 /// Only a comma before a scheme separates addresses, so a password may hold one.

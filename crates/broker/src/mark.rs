@@ -6,11 +6,20 @@ use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, ShortString};
 use lapin::{BasicProperties, Channel};
 use rowrelay_change::Version;
+use serde::{Deserialize, Serialize};
 
 use crate::feed::PERSISTENT;
 use crate::link::call;
 use crate::queue::quorum;
 use crate::{Broker, Link};
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+struct Body {
+    format: u32,
+    mark: Version,
+}
 
 /// The mark that the broker keeps.
 pub struct KeptMark {
@@ -31,7 +40,11 @@ impl KeptMark {
         call(reader.queue_declare(queue.clone(), durable, arguments)).await?;
         let mut mark = Version::default();
         while let Some(message) = call(reader.basic_get(queue.clone(), Default::default())).await? {
-            mark = mark.max(serde_json::from_slice(&message.delivery.data).unwrap_or_default());
+            if let Ok(Body { format: FORMAT, mark: kept }) =
+                serde_json::from_slice(&message.delivery.data)
+            {
+                mark = mark.max(kept);
+            }
         }
         // This hands back what was read.
         call(reader.close(200, "done".into())).await?;
@@ -45,13 +58,15 @@ impl KeptMark {
 
     pub async fn raise(&mut self, mark: Version) -> Result<()> {
         if mark > self.mark {
-            let (body, properties) =
-                (mark.to_string(), BasicProperties::default().with_delivery_mode(PERSISTENT));
+            let (body, properties) = (
+                serde_json::to_vec(&Body { format: FORMAT, mark })?,
+                BasicProperties::default().with_delivery_mode(PERSISTENT),
+            );
             let publish = self.channel.basic_publish(
                 "".into(),
                 self.queue.clone(),
                 Default::default(),
-                body.as_bytes(),
+                &body,
                 properties,
             );
             self.link.published(self.link.published(publish).await?).await?;
