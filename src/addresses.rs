@@ -20,7 +20,9 @@ const MYSQL_PARAMETERS: [&str; 8] = [
 const SSL_MODES: [&str; 5] = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"];
 const AMQP_PARAMETERS: [&str; 5] =
     ["heartbeat", "frame_max", "channel_max", "connection_timeout", "auth_mechanism"];
-const REDIS_PARAMETERS: [&str; 4] = ["protocol", "db", "user", "pass"];
+const REDIS_PARAMETERS: [&str; 1] = ["protocol"];
+/// Other URLs have these three in their own places.
+const REDIS_SOCKET_PARAMETERS: [&str; 4] = ["protocol", "db", "user", "pass"];
 
 /// How to reach MySQL, for both of the client libraries that do.
 #[derive(Clone)]
@@ -67,7 +69,10 @@ pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
 }
 
 pub fn redis(setting: &Option<SecretString>) -> Result<String> {
-    let (base, parameters) = split(given(setting, "REDIS_URL")?, "REDIS_URL", &REDIS_PARAMETERS)?;
+    let url = given(setting, "REDIS_URL")?;
+let is_socket = url.split_once(':').is_some_and(|(scheme, _)| scheme.ends_with("unix"));
+let known = if is_socket { &REDIS_SOCKET_PARAMETERS[..] } else { &REDIS_PARAMETERS };
+let (base, parameters) = split(url, "REDIS_URL", known)?;
     Ok(join(base, parameters))
 }
 

@@ -64,7 +64,7 @@ async fn check(system: &System, depth: Depth, report: &mut Report) {
     );
     report.extend([of_broker, of_stores]);
     let Ok(Some(sound)) = database else { return };
-    if let Some(installation) = check_identity(&sound.system, report).await
+    if let Some(installation) = check_identity(&sound.system, depth, report).await
         && !installation.has_moved()
     {
         let servers = sinks::Usable { broker: broker.unwrap_or_default(), stores };
@@ -105,8 +105,16 @@ async fn check_database(system: &System, depth: Depth, report: &mut Report) -> O
     migrated.then_some(Sound { system, tables })
 }
 
-async fn check_identity(system: &System, report: &mut Report) -> Option<Installation> {
-    match identity::check(system).await {
+async fn check_identity(system: &System, depth: Depth, report: &mut Report) -> Option<Installation> {
+    let check = async {
+        let installation = identity::check(system).await?;
+        // `run` asks this as its roles start, and exits then.
+        if depth == Depth::Thorough {
+            identity::refuse_copy(system, &installation).await?;
+        }
+        anyhow::Ok(installation)
+    };
+    match check.await {
         Ok(installation) if installation.has_moved() => {
             let advice = "MySQL is another server than before. `rowrelay run` will follow it; the sinks can be checked after that";
             report.advise("installation", advice);

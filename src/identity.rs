@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures::future::join_all;
+use rowrelay_mysql::Lease;
 use rowrelay_mysql::installation::Installation;
 use rowrelay_runtime::{Refusal, refuse_all};
 use rowrelay_sink::{ANSWER_WITHIN, Sink};
@@ -19,10 +20,19 @@ pub async fn check(system: &System) -> Result<Installation> {
         // Each publisher and consumer looks again once the broker is back.
         _ => {}
     }
-    if installation.has_moved()
+    Ok(installation)
+}
+
+/// Refuses a copy whose original is still followed. Where it has to ask, that takes some seconds.
+pub async fn refuse_copy(system: &System, installation: &Installation) -> Result<()> {
+    let database = &system.database;
+    if installation.may_be_copy()
         && let Some(sink) = sink_in_use(system).await
-        // Or a process of our own has accepted the server meanwhile, and answered.
-        && Installation::read(&system.database).await?.has_moved()
+        // The answer may be from a process of our own, which has accepted the server meanwhile
+        && let again = Installation::read(database).await?
+        && again.may_be_copy()
+        // or belongs to a release that keeps no record.
+        && (again.has_moved() || !Lease::is_held(database, Lease::UPKEEP).await?)
     {
         refuse_all!(
             "this database is a copy: `{sink}` is still being written from another MySQL database, its original. \
@@ -30,7 +40,7 @@ pub async fn check(system: &System) -> Result<Installation> {
              `rowrelay take-over`"
         );
     }
-    Ok(installation)
+    Ok(())
 }
 
 /// Puts a first use, or a change of server, on record. Nothing may write before this has passed.
@@ -41,11 +51,15 @@ pub async fn establish(system: &System) -> Result<()> {
         return Ok(());
     }
     migrate::check(system).await?;
-    let installation = check(&system.discover().await?).await?;
+    let installation = check(system).await?;
+    refuse_copy(&system.discover().await?, &installation).await?;
     if installation.has_moved() {
-        tracing::warn!(
-            "MySQL is another server than before, and nothing follows the old one any more"
-        );
+        // This shuts the old server out of the queues, should it come back.
+        let link = system.broker()?.connect("identity").await?;
+        link.check_name(&installation).await?;
+        link.take_name_over(&installation).await?;
+        link.close().await?;
+        tracing::warn!("MySQL is another server than before, and nothing follows the old one any more");
     }
     installation.record(&system.database).await?;
     // Another config may have got there first.

@@ -10,7 +10,7 @@ use crate::support::items::Outbox::Payload;
 use crate::support::private_mysql::PrivateMysql;
 use crate::support::process::{Launch, Process};
 use crate::support::servers::Server;
-use crate::support::wait::until_eq;
+use crate::support::wait::{eventually, until_eq};
 use crate::support::world::World;
 
 /// Twenty items in an index and a cache, with everything automatic.
@@ -140,7 +140,7 @@ async fn after_a_change_of_server_a_large_delete_waits_for_an_operator() {
     let _moved = on(&url, &world, &["run"]).spawn();
     let status = || on(&url, &world, &["status", "--json"]);
     reported(status, "failing", "lacks 3 of the 20 rows").await;
-    for command in [&["backfill", "items"][..], &["verify", "items", "--repair"]] {
+    for command in [&["backfill", "items"][..], &["verify", "items", "--repair"], &["reindex", "items"]] {
         on(&url, &world, command).finish().await.expect_error("Nothing was deleted");
     }
     assert_eq!(world.documents("{name}").await.unwrap().len(), 20);
@@ -150,4 +150,36 @@ async fn after_a_change_of_server_a_large_delete_waits_for_an_operator() {
     world.item_shows(3, None).await;
     until_eq("the count follows", Some(17), async || world.cached_count().await).await;
     until_eq("status has no finding", 0, async || status().finish().await.code).await;
+    world.rowrelay(&["run"]).exits_naming("fed from another MySQL database").await;
+}
+
+#[tokio::test]
+async fn a_copy_of_tables_that_have_no_record_yet_is_refused_while_its_original_runs() {
+    let ((world, _rowrelay), staging) = (production().await, World::new().await);
+    let url = staging.url(Server::Mysql);
+    copy_into(&world, &url).await;
+    // As the first release left them: with no record, and no mark on the broker.
+    staging.sql("DELETE FROM rowrelay_identity").await;
+    let (_connection, channel) = world.amqp().await;
+    channel.exchange_delete(world.fill("{name}.owner").into(), Default::default()).await.unwrap();
+    on(&url, &world, &["run"]).exits_naming("this database is a copy").await;
+}
+
+#[tokio::test]
+async fn a_renamed_installation_keeps_its_stores_by_the_steps_that_it_is_told() {
+    let ((world, rowrelay), other) = (production().await, World::new().await);
+    rowrelay.kill();
+    world.edit_config(|config| config["name"] = other.name.as_str().into());
+    let take_over = || world.rowrelay(&["take-over", "--yes"]).finish();
+    let told = eventually("the old name is free", async || Some(take_over().await).filter(|told| told.code != 2).ok_or("in use")).await;
+    let told = told.expect_code(1);
+    for step in ["reindex items --take-over", "backfill items --sink cache --take-over"] {
+        assert!(told.contains(step), "`{step}` is not in: {told}");
+        world.rowrelay(&Vec::from_iter(step.split(' '))).finish().await.expect_code(0);
+    }
+    let _rowrelay = world.run();
+    world.commit(&Payload.put(1, "renamed")).await;
+    world.items_agree().await;
+    world.is_well().await;
+    assert_eq!(world.hash("{name}-row:1").await["label"], "renamed");
 }

@@ -154,11 +154,10 @@ impl Engine {
 async fn watch_queues(system: System, broker: Broker, stop: CancellationToken) {
     let activity = Activity::new(&system.database, "broker", "queues");
     let watch = || {
-        activity.ready("watching subscribers' queues");
         activity.track(rowrelay_subscription::watch_queues(
             &system.database,
             &broker,
-            &system.config.subscriptions,
+            &system.config.subscriptions, &activity,
         ))
     };
     stop.run_until_cancelled(keep_trying("watching subscribers' queues", &stop, watch)).await;

@@ -44,3 +44,19 @@ async fn without_gtids_a_failover_is_reconciled() {
     change_rows(&world, "afterwards", 11).await;
     settled(&world).await;
 }
+
+#[tokio::test]
+async fn a_table_that_the_new_server_lacks_is_not_taken_for_dropped() {
+    let mut world = super::loaded(&[]).await;
+    world.set_automatic(true);
+    let other = PrivateMysql::start(&[]).await;
+    other.sql(&world.fill("CREATE DATABASE {name}")).await;
+    let backup = world.dump(&["--set-gtid-purged=OFF", &world.fill("--ignore-table={name}.items")]).await;
+    crate::support::dump::load(&other.url.join(&world.name).unwrap(), &backup).await;
+    world.promote(other).await;
+
+    let rowrelay = world.run();
+    rowrelay.logged(super::RECONCILING).await;
+    rowrelay.logged("the store is kept").await;
+    assert_eq!(world.documents("{name}").await.unwrap().len(), 20);
+}

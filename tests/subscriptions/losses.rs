@@ -1,5 +1,7 @@
 //! Changes that never reach a subscriber are reported as a gap.
 
+use lapin::options::QueueDeclareOptions;
+
 use super::*;
 use crate::support::dump::load;
 use crate::support::faults::Policy;
@@ -38,13 +40,16 @@ async fn a_subscribers_queue_that_is_deleted_is_declared_again_and_is_a_gap() {
     let world = orders(EVERYTHING).await;
     let mut rowrelay = start(&world).await;
     world.is_well().await;
-    let (_connection, channel) = world.amqp().await;
+    let ((_connection, channel), queue) = (world.amqp().await, world.fill("{name}-all"));
     for is_running in [true, false] {
         if !is_running {
             rowrelay.terminate().await;
         }
-        channel.queue_delete(world.fill("{name}-all").into(), Default::default()).await.unwrap();
+        channel.queue_delete(queue.as_str().into(), Default::default()).await.unwrap();
         if !is_running {
+            // A listener declares it again, so Rowrelay never sees it missing.
+            let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+            channel.queue_declare(queue.as_str().into(), durable, Default::default()).await.unwrap();
             rowrelay = start(&world).await;
         }
         world.reports("history_gap", "its queue `{name}-all` was deleted").await;
@@ -98,5 +103,23 @@ async fn a_restored_backup_is_a_gap_even_with_no_store_and_versions_go_on_rising
     world.reports("history_gap", "MySQL has gone back in time").await;
     world.commit(&update(1)).await;
     assert!(events(&world, "all", 1).await[0]["data"]["version"].as_i64().unwrap() > before);
+    finish(&world, rowrelay).await;
+}
+
+#[tokio::test]
+async fn a_restored_table_with_no_store_is_a_gap_and_an_altered_one_is_not() {
+    let world = orders(EVERYTHING).await;
+    let rowrelay = start(&world).await;
+    let created = "(SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'orders')";
+    // MySQL keeps that time in whole seconds.
+    let seen = format!("SELECT COUNT(*) FROM rowrelay_memos WHERE value = {created} AND value < UNIX_TIMESTAMP()");
+    let is_seen = || until("the table's age is on record", async || world.number(&seen).await == 1);
+    is_seen().await;
+    world.sql("ALTER TABLE orders ADD INDEX (price)").await;
+    is_seen().await;
+    assert!(!history::has_gap(&world).await);
+
+    load(&world.url(Server::Mysql), &world.dump(&["--loose-set-gtid-purged=OFF", "orders"]).await).await;
+    world.reports("history_gap", "the table was restored").await;
     finish(&world, rowrelay).await;
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use lapin::ExchangeKind;
 use lapin::options::{ExchangeDeclareOptions, QueueDeclareOptions};
 use rowrelay_runtime::refuse;
+use uuid::Uuid;
 
 use crate::Link;
 use crate::link::call;
@@ -33,16 +34,30 @@ impl Link {
         }
     }
 
-    pub async fn has_queue(&self, name: &str) -> Result<bool> {
-        Ok(self.depth_of(name.into()).await?.is_some())
+    /// With no arguments, as listeners that declare it themselves expect.
+    pub async fn ensure_queue(&self, name: &str) -> Result<()> {
+        if self.depth_of(name.into()).await?.is_none() {
+            let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+            call(self.channel().await?.queue_declare(name.into(), durable, Default::default())).await?;
+        }
+        Ok(())
     }
 
-    /// With no arguments, as listeners that declare it themselves expect.
-    pub async fn create_queue(&self, name: &str) -> Result<()> {
-        let durable = QueueDeclareOptions { durable: true, ..Default::default() };
-        call(self.channel().await?.queue_declare(name.into(), durable, Default::default()))
-            .await
-            .map(drop)
+    /// Ties an exchange of ours to a subscriber's queue. RabbitMQ deletes it with its one binding,
+    /// so it shows that the queue was deleted even if a listener has declared that again.
+    pub async fn tie_witness(&self, subscription: &str, queue: &str) -> Result<()> {
+        let (channel, witness) = (self.channel().await?, self.witness(subscription, queue));
+        let options = ExchangeDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
+        call(channel.exchange_declare(witness.as_str().into(), ExchangeKind::Fanout, options, Default::default())).await?;
+        self.bind_queue(queue, &witness, &[]).await
+    }
+
+    pub async fn has_witness(&self, subscription: &str, queue: &str) -> Result<bool> {
+        self.has_exchange(&self.witness(subscription, queue)).await
+    }
+
+    fn witness(&self, subscription: &str, queue: &str) -> String {
+        format!("{}.witness.{subscription}.{}", self.name, Uuid::new_v5(&Uuid::nil(), queue.as_bytes()).simple())
     }
 
     pub async fn bind_queue(&self, queue: &str, exchange: &str, keys: &[String]) -> Result<()> {

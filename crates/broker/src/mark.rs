@@ -69,7 +69,10 @@ impl KeptMark {
                 &body,
                 properties,
             );
-            self.link.published(self.link.published(publish).await?).await?;
+            if !self.link.published(self.link.published(publish).await?).await?.is_ack() {
+                // A policy may make the full queue refuse the new mark, rather than drop the old.
+                return call(self.channel.queue_purge(self.queue.clone(), Default::default())).await.map(drop);
+            }
             self.mark = mark;
         }
         Ok(())

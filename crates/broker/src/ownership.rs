@@ -1,6 +1,6 @@
 //! Which installation the exchange and queues under a `name` belong to.
 //!
-//! The exchange `NAME.owner` carries no message. Its one argument names the installation, and
+//! The exchange `NAME.owner` carries no message. Its one argument names the installation and its server, and
 //! RabbitMQ refuses to declare it with another.
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use lapin::options::ExchangeDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use rowrelay_mysql::installation::Installation;
 use rowrelay_runtime::refuse_all;
+use uuid::Uuid;
 
 use crate::Link;
 use crate::link::call;
@@ -17,9 +18,13 @@ use crate::queue::is_not_found;
 impl Link {
     /// Marks the name as this installation's, unless it is another's.
     pub async fn claim_name(&self, installation: &Installation) -> Result<()> {
+self.mark_name(installation.fingerprint()).await
+}
+
+async fn mark_name(&self, fingerprint: Uuid) -> Result<()> {
         let (marker, mut arguments) = (self.marker(), FieldTable::default());
         // It is the one argument of an exchange that RabbitMQ compares.
-        let owner = format!("{marker}.{}", installation.fingerprint());
+        let owner = format!("{marker}.{fingerprint}");
         arguments.insert("alternate-exchange".into(), AMQPValue::LongString(owner.into()));
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         let channel = self.channel().await?;
@@ -41,12 +46,12 @@ impl Link {
         }
     }
 
-    /// Refuses a name that is another installation's. Changes nothing.
+    /// Refuses a name that is not this installation's, here or on its last server. Changes nothing.
     pub async fn check_name(&self, installation: &Installation) -> Result<()> {
-        match self.has_exchange(&self.marker()).await? {
-            true => self.claim_name(installation).await,
-            false => Ok(()),
+        if !self.has_exchange(&self.marker()).await? || self.mark_name(installation.recorded_fingerprint()).await.is_ok() {
+            return Ok(());
         }
+        self.claim_name(installation).await
     }
 
     /// Marks the name as this installation's, whoever had it.

@@ -85,7 +85,7 @@ pub async fn note_applied(
         let runs = of_one.chunk_by(|one, next| next.number - one.number <= 1);
         let runs = spell(runs.map(|run| (run[0].number, run[run.len() - 1].number)));
         let note = "INSERT INTO rowrelay_deliveries (sink, publisher, applied) VALUES (?, ?, ?)
-            ON DUPLICATE KEY UPDATE applied = CONCAT(applied, VALUES(applied))";
+            ON DUPLICATE KEY UPDATE applied = CONCAT(applied, VALUES(applied)), updated_at = UTC_TIMESTAMP()";
         database
             .execute(query(note).bind(sink.as_str()).bind(of_one[0].publisher).bind(runs))
             .await?;

@@ -18,7 +18,8 @@ pub struct Installation {
     /// `None` until the tables are first used.
     recorded: Option<Place>,
     now: Place,
-    /// Whether the sinks were last fed from another server, by a release that kept no record.
+    /// Whether a release that kept no record has fed sinks from these tables, and from another server.
+    was_used_unrecorded: bool,
     has_moved_unrecorded: bool,
     read_only: bool,
 }
@@ -33,7 +34,8 @@ impl Installation {
     pub async fn read(database: &Database) -> Result<Installation> {
         let select = format!(
             "SELECT id, name, database_name, known.server, DATABASE(), {server}, @@read_only,
-                name IS NULL AND EXISTS (SELECT 1 FROM rowrelay_sinks s WHERE BINARY s.server NOT IN ('', {server}))
+                name IS NULL AND EXISTS (SELECT 1 FROM rowrelay_sinks s WHERE BINARY s.server NOT IN ('', {server})),
+                name IS NULL AND EXISTS (SELECT 1 FROM rowrelay_sinks)
              FROM rowrelay_installation LEFT JOIN rowrelay_identity known USING (one)",
             server = dialect::SERVER
         );
@@ -57,6 +59,7 @@ impl Installation {
             now: Place { name: database.owner().to_owned(), database: text(4)?, server: text(5)? },
             read_only: row.try_get_unchecked(6)?,
             has_moved_unrecorded: row.try_get_unchecked(7)?,
+was_used_unrecorded: row.try_get_unchecked(8)?,
         })
     }
 
@@ -73,7 +76,7 @@ impl Installation {
             Some(recorded) if recorded.name != *name => refuse_all!(
                 "the outbox of database `{database}` belongs to the Rowrelay named `{}`, and two would eat each \
                  other's rows. Put all the tables in one config, or give this one a database of its own in \
-                 DATABASE_URL. If you have renamed it, run `rowrelay take-over`",
+                 DATABASE_URL. If you have renamed it, run `rowrelay take-over`, which says what each store needs",
                 recorded.name
             ),
             _ if self.read_only => {
@@ -95,9 +98,23 @@ impl Installation {
         self.recorded.is_some()
     }
 
-    /// Differs between a database and its copy under another name, even if neither has a record.
+    /// Whether these tables could be a copy that their record does not give away.
+    pub fn may_be_copy(&self) -> bool {
+        self.has_moved() || self.was_used_unrecorded
+    }
+
+    /// Tells this database on this server from every copy and replica of it.
     pub fn fingerprint(&self) -> Uuid {
-        Uuid::new_v5(&self.id, self.now.database.as_bytes())
+        self.fingerprint_at(&self.now)
+    }
+
+    /// The fingerprint that it had on the server on record.
+    pub fn recorded_fingerprint(&self) -> Uuid {
+        self.fingerprint_at(self.recorded.as_ref().unwrap_or(&self.now))
+    }
+
+    fn fingerprint_at(&self, place: &Place) -> Uuid {
+        Uuid::new_v5(&self.id, format!("{} {}", place.server, place.database).as_bytes())
     }
 
     /// Puts this server on record, and at first use the name and the database too.

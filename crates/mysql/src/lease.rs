@@ -34,6 +34,7 @@ impl Lease {
     /// The roles that others look for.
     pub const RELAY: &str = "relay";
     pub const BINLOG: &str = "binlog";
+    pub const UPKEEP: &str = "upkeep";
     /// Stands by until `role` is free, then runs `work` for as long as the lease is held.
     pub async fn lead(
         database: &Database,

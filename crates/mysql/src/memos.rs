@@ -10,8 +10,10 @@ use crate::Database;
 pub enum Kind {
     /// The table has had the excluded column of this name.
     Excluded,
-    /// The sink's table was created at this Unix time.
+    /// The table, or the sink's table, was created at this Unix time.
     Created,
+    /// The table's definition had this digest.
+    Defined,
     /// The sink's table was restored or altered.
     Replaced,
     /// MySQL moved to another server, and the sink has not been compared with that one.
@@ -39,6 +41,7 @@ impl Kind {
         match self {
             Kind::Excluded => "excluded",
             Kind::Created => "created",
+            Kind::Defined => "defined",
             Kind::Replaced => "replaced",
             Kind::Moved => "moved",
             Kind::KeyOnly => "key only",

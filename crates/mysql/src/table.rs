@@ -1,8 +1,9 @@
+mod definition;
+
 use anyhow::Result;
 use rowrelay_change::{Capture, Key, Row, TableName};
 use rowrelay_runtime::refuse;
 use rowrelay_schema::{Schema, Selection, Zone, sql};
-use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Row as _};
 
 use crate::database::Capped;
@@ -49,39 +50,6 @@ impl Table {
             Ok(schema) => self.columns.narrow(Schema { zone: self.zone, ..schema }),
             Err(error) => refuse!("{error}"),
         }
-    }
-
-    /// When it was created, restored or last altered, in Unix time. `None` if there is no such table.
-    pub async fn created_at(&self) -> Result<Option<u64>> {
-        let row = self.fact("CAST(UNIX_TIMESTAMP(CREATE_TIME) AS UNSIGNED)").await?;
-        Ok(row.map(|row| row.try_get_unchecked::<Option<u64>, _>(0)).transpose()?.flatten())
-    }
-
-    /// Refuses a table whose writes cannot commit together with their outbox rows.
-    pub async fn check_engine(&self) -> Result<()> {
-        if self.capture == Capture::Outbox
-            && let Some(row) = self.fact("ENGINE").await?
-            && let Some(engine) = row.try_get_unchecked::<Option<&str>, _>(0)?
-            && engine != "InnoDB"
-        {
-            refuse!(
-                "table `{}` has the engine {engine}, so a row and its outbox row cannot commit together. \
-                 Use binlog capture, or run: ALTER TABLE {} ENGINE = InnoDB;",
-                self.name,
-                sql::table(&self.name)
-            );
-        }
-        Ok(())
-    }
-
-    /// One expression over its row in `information_schema.TABLES`.
-    async fn fact(&self, expression: &str) -> Result<Option<MySqlRow>> {
-        let schema = self.name.schema.as_deref().map_or("DATABASE()".into(), sql::text);
-        let select = format!(
-            "SELECT {expression} FROM information_schema.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {}",
-            sql::text(&self.name.table)
-        );
-        Ok(self.database.fetch(AssertSqlSafe(select)).await?.pop())
     }
 
     /// From InnoDB's statistics, so it can be off by half.

@@ -5,6 +5,7 @@ mod forward;
 mod outbox;
 mod reader;
 mod relay;
+mod subscribers;
 
 pub use outbox::{Backlog, backlog};
 pub use relay::Relay;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_broker::{Broker, Feed, KeptMark, Route, claim_routes};
+use rowrelay_broker::{Broker, Feed, Route, claim_routes};
 use rowrelay_change::Capture;
 use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::deliveries::Sent;
@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::forward::Forwarder;
 use crate::outbox::{self, Entry, PAGE_ROWS};
 use crate::reader::{InFlight, Reader};
+use crate::subscribers;
 
 const ROLE: &str = Lease::RELAY;
 const CLAIM_EVERY: Duration = Duration::from_secs(5);
@@ -64,30 +65,27 @@ impl Relay {
             self.retry(patient, to_retry, done),
             self.delete(&in_flight, &sent, to_delete),
             self.look_after_feeds(),
+self.watch_for_subscribers(),
         )?;
         Ok(())
     }
 
     async fn look_after_feeds(&self) -> Result<()> {
-        let sinks = self.routes.iter().flat_map(|route| &route.sinks);
-        let subscriptions: Vec<_> = sinks.filter(|sink| sink.is_subscription()).collect();
-        let mut kept =
-            if subscriptions.is_empty() { None } else { Some(KeptMark::open(&self.broker).await?) };
-        loop {
-            if let Some(kept) = &mut kept {
-                let latest =
-                    history::watch_subscriptions(&self.database, &subscriptions, kept.mark())
-                        .await?;
-                self.shutdown.run_until_cancelled(kept.raise(latest)).await.transpose()?;
-            }
-            if self.shutdown.run_until_cancelled(tokio::time::sleep(CLAIM_EVERY)).await.is_none() {
-                return Ok(());
-            }
+        while self.shutdown.run_until_cancelled(tokio::time::sleep(CLAIM_EVERY)).await.is_some() {
             // The address may have come to lead to another server.
             installation::current(&self.database).await?;
             // While a table moves to the outbox, a binlog reader with the old config may claim it back.
             claim_routes(&self.database, Capture::Outbox, &self.routes).await?;
         }
+        Ok(())
+    }
+
+    /// It retries by itself, so that a fault in it holds up no change.
+    async fn watch_for_subscribers(&self) -> Result<()> {
+        let activity = Activity::new(&self.database, "broker", "history");
+        let watch = || activity.track(subscribers::watch(&self.database, &self.broker, &self.routes, &activity));
+        self.shutdown.run_until_cancelled(keep_trying("watching MySQL's history", &self.shutdown, watch)).await;
+        Ok(())
     }
 
     async fn read(&self, in_flight: &InFlight, read: Sender<Vec<Entry>>) -> Result<()> {

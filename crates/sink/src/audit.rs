@@ -11,6 +11,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_broker::Broker;
 use rowrelay_change::SinkName;
+use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::deliveries::{self, Account};
 use rowrelay_mysql::{Database, sinks};
 use tokio::time::{Instant, sleep, timeout};
@@ -22,19 +23,26 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 const REASON: &str = "RabbitMQ dropped messages from its queue; look for a policy that limits their number, age or deliveries";
 
 /// Makes a pass due for each sink that loses a message. One query a round serves all sinks.
-pub(crate) async fn watch_for_losses(database: &Database, broker: &Broker) -> Result<Infallible> {
+pub(crate) async fn watch_for_losses(database: &Database, broker: &Broker, activity: &Activity) -> Result<Infallible> {
+activity.ready("counting messages");
+activity.busy();
     let place = |account: &Account| (account.sink.clone(), account.publisher, account.settled);
     let (mut before, mut next_expiry) = (HashSet::new(), Instant::now());
     loop {
         sleep(ROUND_EVERY).await;
         let open = deliveries::settle(database).await?;
-        let now = open.iter().map(place).collect();
+        let now: HashSet<_> = open.iter().map(place).collect();
         let mut stalled = BTreeMap::<SinkName, Vec<Account>>::new();
         for account in open.into_iter().filter(|account| before.contains(&place(account))) {
             stalled.entry(account.sink.clone()).or_default().push(account);
         }
+        // The first round has nothing to compare with, and so does not show that judging works again.
+        let is_proof = !before.is_empty() || now.is_empty();
         if !stalled.is_empty() {
             judge(database, broker, stalled).await?;
+        }
+        if is_proof {
+            activity.succeeded();
         }
         before = now;
         if Instant::now() >= next_expiry {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::TryStreamExt;
 use rowrelay_change::Change;
-use rowrelay_mysql::{feeds, sinks, versions};
+use rowrelay_mysql::{feeds, installation, sinks, versions};
+use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
 
 use crate::{Generation, Mirror, Note, Sink};
@@ -20,6 +21,15 @@ impl Mirror {
         let due = sinks::state(database, sink).await?.pass_is_due();
         if !(due && self.is_fed_by_binlog().await? && self.table.is_dropped().await) {
             return Ok(());
+        }
+        // Another server may just lack the table, and must not empty a store unasked.
+        installation::current(database).await?;
+        if self.has_moved().await? {
+            refuse!(
+                "MySQL is another server than before, and lacks the table `{}`, so the store is kept as it is. Restore \
+                 the table, or correct DATABASE_URL",
+                self.table.name
+            );
         }
         tokio::time::sleep(GRACE).await;
         let state = sinks::begin_pass(database, sink).await?;

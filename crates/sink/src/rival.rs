@@ -70,7 +70,7 @@ impl Mirror {
     }
 
     /// After a change of server, refuses a reconcile that would delete over a tenth of the store.
-    pub(crate) async fn refuse_mass_delete(&self, schema: &Schema) -> Result<()> {
+    pub async fn refuse_mass_delete(&self, schema: &Schema) -> Result<()> {
         if !self.has_moved().await? {
             return Ok(());
         }

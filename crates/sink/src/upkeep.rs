@@ -21,7 +21,7 @@ use crate::restore::Replacement;
 use crate::standing::Standing;
 use crate::{Mirror, Sink, audit};
 
-const ROLE: &str = "upkeep";
+const ROLE: &str = Lease::UPKEEP;
 const ROUND_EVERY: Duration = Duration::from_secs(2);
 /// Bounds the load on MySQL and our own memory, however many tables there are.
 const PASSES_AT_ONCE: usize = 2;
@@ -79,8 +79,7 @@ impl Upkeep {
         let turns = Turns { passes: Semaphore::new(PASSES_AT_ONCE), sweeps: Semaphore::new(1) };
         let activity = Activity::new(&self.database, "broker", "audit");
         let audit = || {
-            activity.ready("counting messages");
-            activity.track(audit::watch_for_losses(&self.database, &self.broker))
+            activity.track(audit::watch_for_losses(&self.database, &self.broker, &activity))
         };
         tokio::join!(
             join_all(self.mirrors.iter().map(|mirror| self.keep(mirror, &turns))),

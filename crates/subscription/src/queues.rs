@@ -1,5 +1,5 @@
 //! Keeps a subscription's exchange and queues in place. A change that finds its queue gone is
-//! dropped in silence, so a queue that has been there before and is missing is a gap.
+//! dropped in silence, so a queue that was deleted is a gap.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rowrelay_broker::{Broker, Link};
 use rowrelay_change::SinkName;
+use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::memos::{self, Kind};
 use rowrelay_mysql::{Database, sinks};
 
@@ -18,22 +19,31 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 pub async fn watch_queues(
     database: &Database,
     broker: &Broker,
-    subscriptions: &[Settings],
+    subscriptions: &[Settings], activity: &Activity,
 ) -> Result<Infallible> {
+    activity.ready("watching subscribers' queues");
+    activity.busy();
     let link = broker.connect("subscribers' queues").await?;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
+        // One subscription's fault must not keep the others from being looked at.
+        let mut result = Ok(());
         for subscription in subscriptions {
-            for queue in subscription.queues.keys() {
-                // A subscription that cannot be declared says so when its sinks open.
-                if !link.has_queue(queue).await?
-                    && has_existed(database, subscription, queue).await?
-                {
-                    declare(database, &link, subscription).await?;
-                }
-            }
+            result = result.and(restore(database, &link, subscription).await);
+        }
+        result?;
+        activity.succeeded();
+    }
+}
+
+async fn restore(database: &Database, link: &Link, subscription: &Settings) -> Result<()> {
+    for queue in subscription.queues.keys() {
+        // One that has never been declared is for the sinks to declare, as they open.
+        if !link.has_witness(&subscription.name, queue).await? && has_existed(database, subscription, queue).await? {
+            declare(database, link, subscription).await?;
         }
     }
+    Ok(())
 }
 
 /// Creates what is missing, and adds the bindings.
@@ -47,24 +57,14 @@ pub(crate) async fn declare(
     for (queue, keys) in queues {
         // In this order, or a queue that another sink has just made would seem to have been deleted.
         let has_existed = has_existed(database, subscription, queue).await?;
-        if !link.has_queue(queue).await? {
-            if has_existed {
-                tracing::warn!(
-                    subscription = name,
-                    queue,
-                    "a queue was deleted, and is declared again"
-                );
-                let reason = format!("its queue `{queue:.200}` was deleted");
-                sinks::request_pass_of_all_under(
-                    database,
-                    &SinkName::new("subscription", name),
-                    &reason,
-                )
-                .await?;
-            }
-            link.create_queue(queue).await?;
+        if has_existed && !link.has_witness(name, queue).await? {
+            tracing::warn!(subscription = name, queue, "a queue was deleted, and is declared again");
+            let (stem, reason) = (SinkName::new("subscription", name), format!("its queue `{queue:.200}` was deleted"));
+            sinks::request_pass_of_all_under(database, &stem, &reason).await?;
         }
+        link.ensure_queue(queue).await?;
         link.bind_queue(queue, exchange, keys).await?;
+        link.tie_witness(name, queue).await?;
         if !has_existed {
             memos::note(database, Kind::Queue, name, queue).await?;
         }
