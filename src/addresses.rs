@@ -70,9 +70,9 @@ pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
 
 pub fn redis(setting: &Option<SecretString>) -> Result<String> {
     let url = given(setting, "REDIS_URL")?;
-let is_socket = url.split_once(':').is_some_and(|(scheme, _)| scheme.ends_with("unix"));
-let known = if is_socket { &REDIS_SOCKET_PARAMETERS[..] } else { &REDIS_PARAMETERS };
-let (base, parameters) = split(url, "REDIS_URL", known)?;
+    let is_socket = url.split_once(':').is_some_and(|(scheme, _)| scheme.ends_with("unix"));
+    let known = if is_socket { &REDIS_SOCKET_PARAMETERS[..] } else { &REDIS_PARAMETERS };
+    let (base, parameters) = split(url, "REDIS_URL", known)?;
     Ok(join(base, parameters))
 }
 

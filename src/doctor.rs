@@ -105,7 +105,11 @@ async fn check_database(system: &System, depth: Depth, report: &mut Report) -> O
     migrated.then_some(Sound { system, tables })
 }
 
-async fn check_identity(system: &System, depth: Depth, report: &mut Report) -> Option<Installation> {
+async fn check_identity(
+    system: &System,
+    depth: Depth,
+    report: &mut Report,
+) -> Option<Installation> {
     let check = async {
         let installation = identity::check(system).await?;
         // `run` asks this as its roles start, and exits then.

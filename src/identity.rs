@@ -59,7 +59,9 @@ pub async fn establish(system: &System) -> Result<()> {
         link.check_name(&installation).await?;
         link.take_name_over(&installation).await?;
         link.close().await?;
-        tracing::warn!("MySQL is another server than before, and nothing follows the old one any more");
+        tracing::warn!(
+            "MySQL is another server than before, and nothing follows the old one any more"
+        );
     }
     installation.record(&system.database).await?;
     // Another config may have got there first.

@@ -89,7 +89,9 @@ async fn take_database(system: &System, mirrors: &[Mirror]) -> Result<()> {
 }
 
 async fn take_store(mirror: &Mirror) -> Result<()> {
-    mirror.store.adopt(&mirror.origin().await?).await?;
+    let origin = mirror.origin().await?;
+    mirror.store.adopt(&origin).await?;
+    mirror.store.check(&origin).await?;
     sinks::request_pass(mirror.database(), mirror.name(), "it was taken over").await?;
     memos::remove(mirror.database(), Kind::Moved, Some(mirror.name().as_str())).await
 }

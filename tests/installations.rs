@@ -140,7 +140,9 @@ async fn after_a_change_of_server_a_large_delete_waits_for_an_operator() {
     let _moved = on(&url, &world, &["run"]).spawn();
     let status = || on(&url, &world, &["status", "--json"]);
     reported(status, "failing", "lacks 3 of the 20 rows").await;
-    for command in [&["backfill", "items"][..], &["verify", "items", "--repair"], &["reindex", "items"]] {
+    for command in
+        [&["backfill", "items"][..], &["verify", "items", "--repair"], &["reindex", "items"]]
+    {
         on(&url, &world, command).finish().await.expect_error("Nothing was deleted");
     }
     assert_eq!(world.documents("{name}").await.unwrap().len(), 20);
@@ -171,7 +173,10 @@ async fn a_renamed_installation_keeps_its_stores_by_the_steps_that_it_is_told() 
     rowrelay.kill();
     world.edit_config(|config| config["name"] = other.name.as_str().into());
     let take_over = || world.rowrelay(&["take-over", "--yes"]).finish();
-    let told = eventually("the old name is free", async || Some(take_over().await).filter(|told| told.code != 2).ok_or("in use")).await;
+    let told = eventually("the old name is free", async || {
+        Some(take_over().await).filter(|told| told.code != 2).ok_or("in use")
+    })
+    .await;
     let told = told.expect_code(1);
     for step in ["reindex items --take-over", "backfill items --sink cache --take-over"] {
         assert!(told.contains(step), "`{step}` is not in: {told}");

@@ -59,7 +59,7 @@ pub async fn check_own_tables(system: &System, account: &Account, report: &mut R
 
 fn connecting_fix(error: &anyhow::Error, schema: &str) -> String {
     if error.is::<Refusal>() {
-        "do as that says; Rowrelay needs a single primary, of MySQL 8.0.13 or MariaDB 10.11 or later".to_owned()
+        "do as that says; Rowrelay needs a single primary, of MySQL 8.0.17 or MariaDB 10.11 or later".to_owned()
     } else if error_number(error) == Some(errno::NO_SUCH_DATABASE) {
         format!("CREATE DATABASE {schema};")
     } else if is_denied(error) {

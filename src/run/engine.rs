@@ -157,7 +157,8 @@ async fn watch_queues(system: System, broker: Broker, stop: CancellationToken) {
         activity.track(rowrelay_subscription::watch_queues(
             &system.database,
             &broker,
-            &system.config.subscriptions, &activity,
+            &system.config.subscriptions,
+            &activity,
         ))
     };
     stop.run_until_cancelled(keep_trying("watching subscribers' queues", &stop, watch)).await;

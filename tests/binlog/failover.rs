@@ -51,7 +51,8 @@ async fn a_table_that_the_new_server_lacks_is_not_taken_for_dropped() {
     world.set_automatic(true);
     let other = PrivateMysql::start(&[]).await;
     other.sql(&world.fill("CREATE DATABASE {name}")).await;
-    let backup = world.dump(&["--set-gtid-purged=OFF", &world.fill("--ignore-table={name}.items")]).await;
+    let backup =
+        world.dump(&["--set-gtid-purged=OFF", &world.fill("--ignore-table={name}.items")]).await;
     crate::support::dump::load(&other.url.join(&world.name).unwrap(), &backup).await;
     world.promote(other).await;
 

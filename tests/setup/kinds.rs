@@ -104,7 +104,7 @@ async fn a_parameter_of_a_url_is_honoured_or_refused() {
         (Server::Mysql, "ssl-cert=client.pem", "`ssl-key`"),
         (Server::Rabbitmq, "verify=verify_peer", "`verify`"),
         (Server::Redis, "ssl=true", "`ssl`"),
-(Server::Redis, "db=3", "`db`"),
+        (Server::Redis, "db=3", "`db`"),
         (Server::Search, "verify_certs=true", "`verify_certs`"),
     ] {
         with(server, query, "run").exits_naming(named).await;

@@ -49,7 +49,10 @@ async fn a_subscribers_queue_that_is_deleted_is_declared_again_and_is_a_gap() {
         if !is_running {
             // A listener declares it again, so Rowrelay never sees it missing.
             let durable = QueueDeclareOptions { durable: true, ..Default::default() };
-            channel.queue_declare(queue.as_str().into(), durable, Default::default()).await.unwrap();
+            channel
+                .queue_declare(queue.as_str().into(), durable, Default::default())
+                .await
+                .unwrap();
             rowrelay = start(&world).await;
         }
         world.reports("history_gap", "its queue `{name}-all` was deleted").await;
@@ -112,14 +115,17 @@ async fn a_restored_table_with_no_store_is_a_gap_and_an_altered_one_is_not() {
     let rowrelay = start(&world).await;
     let created = "(SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'orders')";
     // MySQL keeps that time in whole seconds.
-    let seen = format!("SELECT COUNT(*) FROM rowrelay_memos WHERE value = {created} AND value < UNIX_TIMESTAMP()");
+    let seen = format!(
+        "SELECT COUNT(*) FROM rowrelay_memos WHERE value = {created} AND value < UNIX_TIMESTAMP()"
+    );
     let is_seen = || until("the table's age is on record", async || world.number(&seen).await == 1);
     is_seen().await;
     world.sql("ALTER TABLE orders ADD INDEX (price)").await;
     is_seen().await;
     assert!(!history::has_gap(&world).await);
 
-    load(&world.url(Server::Mysql), &world.dump(&["--loose-set-gtid-purged=OFF", "orders"]).await).await;
+    load(&world.url(Server::Mysql), &world.dump(&["--loose-set-gtid-purged=OFF", "orders"]).await)
+        .await;
     world.reports("history_gap", "the table was restored").await;
     finish(&world, rowrelay).await;
 }

@@ -38,7 +38,8 @@ impl Link {
     pub async fn ensure_queue(&self, name: &str) -> Result<()> {
         if self.depth_of(name.into()).await?.is_none() {
             let durable = QueueDeclareOptions { durable: true, ..Default::default() };
-            call(self.channel().await?.queue_declare(name.into(), durable, Default::default())).await?;
+            call(self.channel().await?.queue_declare(name.into(), durable, Default::default()))
+                .await?;
         }
         Ok(())
     }
@@ -47,8 +48,15 @@ impl Link {
     /// so it shows that the queue was deleted even if a listener has declared that again.
     pub async fn tie_witness(&self, subscription: &str, queue: &str) -> Result<()> {
         let (channel, witness) = (self.channel().await?, self.witness(subscription, queue));
-        let options = ExchangeDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
-        call(channel.exchange_declare(witness.as_str().into(), ExchangeKind::Fanout, options, Default::default())).await?;
+        let options =
+            ExchangeDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
+        call(channel.exchange_declare(
+            witness.as_str().into(),
+            ExchangeKind::Fanout,
+            options,
+            Default::default(),
+        ))
+        .await?;
         self.bind_queue(queue, &witness, &[]).await
     }
 
@@ -57,7 +65,11 @@ impl Link {
     }
 
     fn witness(&self, subscription: &str, queue: &str) -> String {
-        format!("{}.witness.{subscription}.{}", self.name, Uuid::new_v5(&Uuid::nil(), queue.as_bytes()).simple())
+        format!(
+            "{}.witness.{subscription}.{}",
+            self.name,
+            Uuid::new_v5(&Uuid::nil(), queue.as_bytes()).simple()
+        )
     }
 
     pub async fn bind_queue(&self, queue: &str, exchange: &str, keys: &[String]) -> Result<()> {

@@ -71,7 +71,9 @@ impl KeptMark {
             );
             if !self.link.published(self.link.published(publish).await?).await?.is_ack() {
                 // A policy may make the full queue refuse the new mark, rather than drop the old.
-                return call(self.channel.queue_purge(self.queue.clone(), Default::default())).await.map(drop);
+                return call(self.channel.queue_purge(self.queue.clone(), Default::default()))
+                    .await
+                    .map(drop);
             }
             self.mark = mark;
         }

@@ -18,10 +18,10 @@ use crate::queue::is_not_found;
 impl Link {
     /// Marks the name as this installation's, unless it is another's.
     pub async fn claim_name(&self, installation: &Installation) -> Result<()> {
-self.mark_name(installation.fingerprint()).await
-}
+        self.mark_name(installation.fingerprint()).await
+    }
 
-async fn mark_name(&self, fingerprint: Uuid) -> Result<()> {
+    async fn mark_name(&self, fingerprint: Uuid) -> Result<()> {
         let (marker, mut arguments) = (self.marker(), FieldTable::default());
         // It is the one argument of an exchange that RabbitMQ compares.
         let owner = format!("{marker}.{fingerprint}");
@@ -48,7 +48,9 @@ async fn mark_name(&self, fingerprint: Uuid) -> Result<()> {
 
     /// Refuses a name that is not this installation's, here or on its last server. Changes nothing.
     pub async fn check_name(&self, installation: &Installation) -> Result<()> {
-        if !self.has_exchange(&self.marker()).await? || self.mark_name(installation.recorded_fingerprint()).await.is_ok() {
+        if !self.has_exchange(&self.marker()).await?
+            || self.mark_name(installation.recorded_fingerprint()).await.is_ok()
+        {
             return Ok(());
         }
         self.claim_name(installation).await

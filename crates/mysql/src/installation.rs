@@ -59,7 +59,7 @@ impl Installation {
             now: Place { name: database.owner().to_owned(), database: text(4)?, server: text(5)? },
             read_only: row.try_get_unchecked(6)?,
             has_moved_unrecorded: row.try_get_unchecked(7)?,
-was_used_unrecorded: row.try_get_unchecked(8)?,
+            was_used_unrecorded: row.try_get_unchecked(8)?,
         })
     }
 

@@ -49,9 +49,9 @@ fn refuse_if_too_old(version: &str) -> Result<()> {
     if version.contains("MariaDB") && numbers.as_slice() < [10, 11].as_slice() {
         refuse_all!("MariaDB {version} is too old. Use 10.11 or later");
     }
-    if numbers.as_slice() < [8, 0, 13].as_slice() {
+    if numbers.as_slice() < [8, 0, 17].as_slice() {
         refuse_all!(
-            "MySQL {version} is too old: before 8.0 it reissues auto-increment ids after a restart. Use 8.0.13 or later"
+            "MySQL {version} is too old: it may reissue auto-increment ids, or confuse TIMESTAMP keys. Use 8.0.17 or later"
         );
     }
     Ok(())
@@ -63,10 +63,10 @@ mod tests {
 
     #[test]
     fn mysql_and_mariadb_each_have_an_oldest_version() {
-        for version in ["8.0.13", "8.0.36-28", "9.6.0", "10.11.2-MariaDB-1", "11.4.5-MariaDB-log"] {
+        for version in ["8.0.17", "8.0.36-28", "9.6.0", "10.11.2-MariaDB-1", "11.4.5-MariaDB-log"] {
             assert!(refuse_if_too_old(version).is_ok(), "{version}");
         }
-        for version in ["5.7.44-log", "8.0.12", "5.5.68-MariaDB", "10.6.21-MariaDB"] {
+        for version in ["5.7.44-log", "8.0.16", "5.5.68-MariaDB", "10.6.21-MariaDB"] {
             assert!(refuse_if_too_old(version).is_err(), "{version}");
         }
     }

@@ -65,7 +65,7 @@ impl Relay {
             self.retry(patient, to_retry, done),
             self.delete(&in_flight, &sent, to_delete),
             self.look_after_feeds(),
-self.watch_for_subscribers(),
+            self.watch_for_subscribers(),
         )?;
         Ok(())
     }
@@ -83,8 +83,17 @@ self.watch_for_subscribers(),
     /// It retries by itself, so that a fault in it holds up no change.
     async fn watch_for_subscribers(&self) -> Result<()> {
         let activity = Activity::new(&self.database, "broker", "history");
-        let watch = || activity.track(subscribers::watch(&self.database, &self.broker, &self.routes, &activity));
-        self.shutdown.run_until_cancelled(keep_trying("watching MySQL's history", &self.shutdown, watch)).await;
+        let watch = || {
+            activity.track(subscribers::watch(
+                &self.database,
+                &self.broker,
+                &self.routes,
+                &activity,
+            ))
+        };
+        self.shutdown
+            .run_until_cancelled(keep_trying("watching MySQL's history", &self.shutdown, watch))
+            .await;
         Ok(())
     }
 

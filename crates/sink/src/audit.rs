@@ -23,9 +23,13 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 const REASON: &str = "RabbitMQ dropped messages from its queue; look for a policy that limits their number, age or deliveries";
 
 /// Makes a pass due for each sink that loses a message. One query a round serves all sinks.
-pub(crate) async fn watch_for_losses(database: &Database, broker: &Broker, activity: &Activity) -> Result<Infallible> {
-activity.ready("counting messages");
-activity.busy();
+pub(crate) async fn watch_for_losses(
+    database: &Database,
+    broker: &Broker,
+    activity: &Activity,
+) -> Result<Infallible> {
+    activity.ready("counting messages");
+    activity.busy();
     let place = |account: &Account| (account.sink.clone(), account.publisher, account.settled);
     let (mut before, mut next_expiry) = (HashSet::new(), Instant::now());
     loop {

@@ -78,9 +78,8 @@ impl Upkeep {
     async fn lead(&self) -> Result<()> {
         let turns = Turns { passes: Semaphore::new(PASSES_AT_ONCE), sweeps: Semaphore::new(1) };
         let activity = Activity::new(&self.database, "broker", "audit");
-        let audit = || {
-            activity.track(audit::watch_for_losses(&self.database, &self.broker, &activity))
-        };
+        let audit =
+            || activity.track(audit::watch_for_losses(&self.database, &self.broker, &activity));
         tokio::join!(
             join_all(self.mirrors.iter().map(|mirror| self.keep(mirror, &turns))),
             keep_trying("counting messages", &self.shutdown, audit),

@@ -19,7 +19,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 pub async fn watch_queues(
     database: &Database,
     broker: &Broker,
-    subscriptions: &[Settings], activity: &Activity,
+    subscriptions: &[Settings],
+    activity: &Activity,
 ) -> Result<Infallible> {
     activity.ready("watching subscribers' queues");
     activity.busy();
@@ -39,7 +40,9 @@ pub async fn watch_queues(
 async fn restore(database: &Database, link: &Link, subscription: &Settings) -> Result<()> {
     for queue in subscription.queues.keys() {
         // One that has never been declared is for the sinks to declare, as they open.
-        if !link.has_witness(&subscription.name, queue).await? && has_existed(database, subscription, queue).await? {
+        if !link.has_witness(&subscription.name, queue).await?
+            && has_existed(database, subscription, queue).await?
+        {
             declare(database, link, subscription).await?;
         }
     }
@@ -58,8 +61,15 @@ pub(crate) async fn declare(
         // In this order, or a queue that another sink has just made would seem to have been deleted.
         let has_existed = has_existed(database, subscription, queue).await?;
         if has_existed && !link.has_witness(name, queue).await? {
-            tracing::warn!(subscription = name, queue, "a queue was deleted, and is declared again");
-            let (stem, reason) = (SinkName::new("subscription", name), format!("its queue `{queue:.200}` was deleted"));
+            tracing::warn!(
+                subscription = name,
+                queue,
+                "a queue was deleted, and is declared again"
+            );
+            let (stem, reason) = (
+                SinkName::new("subscription", name),
+                format!("its queue `{queue:.200}` was deleted"),
+            );
             sinks::request_pass_of_all_under(database, &stem, &reason).await?;
         }
         link.ensure_queue(queue).await?;

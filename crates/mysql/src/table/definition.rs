@@ -19,7 +19,10 @@ impl Table {
     /// Changes with its columns, indexes, constraints, options and comments.
     pub async fn digest_of_definition(&self) -> Result<u64> {
         let parts = [
-            ("COLUMNS", "COLUMN_NAME, ORDINAL_POSITION, COLUMN_TYPE, COLLATION_NAME, IS_NULLABLE, COLUMN_DEFAULT, COLUMN_COMMENT"),
+            (
+                "COLUMNS",
+                "COLUMN_NAME, ORDINAL_POSITION, COLUMN_TYPE, COLLATION_NAME, IS_NULLABLE, COLUMN_DEFAULT, COLUMN_COMMENT",
+            ),
             ("STATISTICS", "INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME"),
             ("TABLE_CONSTRAINTS", "CONSTRAINT_NAME"),
             ("TABLES", "ENGINE, TABLE_COLLATION, CREATE_OPTIONS, TABLE_COMMENT"),
@@ -51,7 +54,8 @@ impl Table {
 
     /// One expression over its row in `information_schema.TABLES`.
     async fn fact(&self, expression: &str) -> Result<Option<MySqlRow>> {
-        let select = format!("SELECT {expression} FROM information_schema.TABLES WHERE {}", self.is_it());
+        let select =
+            format!("SELECT {expression} FROM information_schema.TABLES WHERE {}", self.is_it());
         Ok(self.database.fetch(AssertSqlSafe(select)).await?.pop())
     }
 
@@ -60,5 +64,4 @@ impl Table {
         let schema = self.name.schema.as_deref().map_or("DATABASE()".into(), sql::text);
         format!("TABLE_SCHEMA = {schema} AND TABLE_NAME = {}", sql::text(&self.name.table))
     }
-
 }
