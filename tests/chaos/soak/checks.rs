@@ -50,7 +50,9 @@ impl Checker {
         // Rowrelay cannot know that a restarted Redis kept everything.
         let mut doubted = plant.refreshed.borrow().clone();
         doubted.remove(&backfilled);
-        let mut findings = BTreeSet::from([world.fill("parked search.{name}-item")]);
+        // The hotel example's `core` reads `changed`, and one of the writers gives only keys.
+let standing = ["parked search.{name}-item", "old_values_unknown relay"];
+let mut findings = BTreeSet::from(standing.map(|finding| world.fill(finding)));
         findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
         until_eq("status has just these findings", findings, async || findings_of(world).await)
             .await;
