@@ -113,7 +113,7 @@ impl fmt::Display for Report {
         match self.done {
             true => writeln!(
                 f,
-                "They are this database's now. `rowrelay run` brings them level with it."
+                "What was taken over is this database's now, and `rowrelay run` brings it level."
             ),
             false => writeln!(
                 f,

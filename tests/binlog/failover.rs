@@ -47,9 +47,9 @@ async fn without_gtids_a_failover_is_reconciled() {
 
 #[tokio::test]
 async fn a_table_that_the_new_server_lacks_is_not_taken_for_dropped() {
-    let mut world = super::loaded(&[]).await;
+    let mut world = super::loaded(NO_GTIDS).await;
     world.set_automatic(true);
-    let other = PrivateMysql::start(&[]).await;
+    let other = PrivateMysql::start(NO_GTIDS).await;
     other.sql(&world.fill("CREATE DATABASE {name}")).await;
     let backup =
         world.dump(&["--set-gtid-purged=OFF", &world.fill("--ignore-table={name}.items")]).await;

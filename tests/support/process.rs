@@ -51,7 +51,8 @@ impl Launch {
     pub async fn exits_naming(self, naming: &str) {
         let mut process = self.spawn();
         assert_eq!(process.exited().await.code(), Some(2), "{}", process.log());
-        let error = process.logged("error: ").await;
+        let log = process.log();
+let error = log.lines().find(|line| line.starts_with("error: ")).unwrap();
         assert!(error.contains(naming), "`{naming}` is not in: {error}");
     }
 
