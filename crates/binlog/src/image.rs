@@ -101,8 +101,7 @@ impl<'a> Image<'a> {
                 Cell::Unknown => return None,
                 Cell::Null => row.push(&field.name, Value::Null),
                 Cell::Bytes(raw) => {
-                    let value = field.stored.decode(raw)?;
-                    let detail = field.stored.detail(raw, &value);
+                    let (value, detail) = field.stored.read(raw)?;
                     row.push_detailed(&field.name, value, detail);
                 }
             }

@@ -1,5 +1,7 @@
 //! MySQL's binary JSON, as its text form would read.
 
+use std::cell::Cell;
+
 use mysql_common::binlog::decimal::Decimal;
 use mysql_common::binlog::jsonb::{self, ObjectKey};
 use mysql_common::constants::ColumnType;
@@ -7,50 +9,44 @@ use mysql_common::io::ParseBuf;
 use rowrelay_schema::canal;
 use serde_json::Value;
 
-pub fn decode(bytes: &[u8]) -> Option<Value> {
+/// The document, and whether it holds a DECIMAL. That becomes a double, and so loses its scale.
+pub fn decode(bytes: &[u8]) -> Option<(Value, bool)> {
     if bytes.is_empty() {
-        return Some(Value::Null);
+        return Some((Value::Null, false));
     }
-    convert(ParseBuf(bytes).parse(()).ok()?)
+    let has_decimal = Cell::new(false);
+    Some((convert(ParseBuf(bytes).parse(()).ok()?, &has_decimal)?, has_decimal.get()))
 }
 
-/// The document as Canal writes it, if it holds a DECIMAL. `decode` makes a double of one, and so
-/// loses its scale.
+/// The document as Canal writes it, with each DECIMAL's scale.
 pub fn exact_text(bytes: &[u8]) -> Option<String> {
-    // Every DECIMAL starts with this byte, which text never has.
-    if !bytes.contains(&(ColumnType::MYSQL_TYPE_NEWDECIMAL as u8)) {
-        return None;
-    }
-    let mut has_decimal = false;
-    text(ParseBuf(bytes).parse(()).ok()?, &mut has_decimal).filter(|_| has_decimal)
+    text(ParseBuf(bytes).parse(()).ok()?)
 }
 
-fn text(value: jsonb::Value, has_decimal: &mut bool) -> Option<String> {
-    let mut inner = |value: jsonb::Value| text(value, has_decimal);
-    let mut member = |member: std::io::Result<(ObjectKey, jsonb::Value)>| {
+fn text(value: jsonb::Value) -> Option<String> {
+    let member = |member: std::io::Result<(ObjectKey, jsonb::Value)>| {
         let (name, value) = member.ok()?;
-        Some((name.value().into_owned(), inner(value)?))
+        Some((name.value().into_owned(), text(value)?))
     };
     Some(match value {
         jsonb::Value::SmallObject(members) => {
-            canal::json_object(members.iter().map(&mut member).collect::<Option<_>>()?)
+            canal::json_object(members.iter().map(member).collect::<Option<_>>()?)
         }
         jsonb::Value::LargeObject(members) => {
-            canal::json_object(members.iter().map(&mut member).collect::<Option<_>>()?)
+            canal::json_object(members.iter().map(member).collect::<Option<_>>()?)
         }
         jsonb::Value::SmallArray(items) => {
-            canal::json_array(items.iter().map(|item| inner(item.ok()?)).collect::<Option<_>>()?)
+            canal::json_array(items.iter().map(|item| text(item.ok()?)).collect::<Option<_>>()?)
         }
         jsonb::Value::LargeArray(items) => {
-            canal::json_array(items.iter().map(|item| inner(item.ok()?)).collect::<Option<_>>()?)
+            canal::json_array(items.iter().map(|item| text(item.ok()?)).collect::<Option<_>>()?)
         }
         jsonb::Value::Opaque(opaque)
             if opaque.value_type() == ColumnType::MYSQL_TYPE_NEWDECIMAL =>
         {
-            *has_decimal = true;
             decimal(opaque.data_raw())?
         }
-        scalar => canal::json(&convert(scalar)?),
+        scalar => canal::json(&convert(scalar, &Cell::default())?),
     })
 }
 
@@ -62,15 +58,15 @@ fn decimal(packed: &[u8]) -> Option<String> {
     Some(Decimal::read_packed(packed, false).ok()?.to_string())
 }
 
-fn convert(value: jsonb::Value) -> Option<Value> {
+fn convert(value: jsonb::Value, has_decimal: &Cell<bool>) -> Option<Value> {
     use ColumnType::{
         MYSQL_TYPE_DATE, MYSQL_TYPE_DATETIME, MYSQL_TYPE_NEWDECIMAL, MYSQL_TYPE_TIME,
         MYSQL_TYPE_TIMESTAMP,
     };
-    let item = |item: std::io::Result<jsonb::Value>| convert(item.ok()?);
+    let item = |item: std::io::Result<jsonb::Value>| convert(item.ok()?, has_decimal);
     let member = |member: std::io::Result<(ObjectKey, jsonb::Value)>| {
         let (name, value) = member.ok()?;
-        Some((name.value().into_owned(), convert(value)?))
+        Some((name.value().into_owned(), convert(value, has_decimal)?))
     };
     match value {
         jsonb::Value::SmallArray(items) => items.iter().map(item).collect(),
@@ -78,7 +74,10 @@ fn convert(value: jsonb::Value) -> Option<Value> {
         jsonb::Value::SmallObject(members) => members.iter().map(member).collect(),
         jsonb::Value::LargeObject(members) => members.iter().map(member).collect(),
         jsonb::Value::Opaque(ref opaque) => match opaque.value_type() {
-            MYSQL_TYPE_NEWDECIMAL => serde_json::from_str(&decimal(opaque.data_raw())?).ok(),
+            MYSQL_TYPE_NEWDECIMAL => {
+                has_decimal.set(true);
+                serde_json::from_str(&decimal(opaque.data_raw())?).ok()
+            }
             MYSQL_TYPE_DATE | MYSQL_TYPE_TIME | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => {
                 Some(value.parse().ok()?.into())
             }
@@ -98,7 +97,16 @@ mod tests {
 
     #[test]
     fn a_decimal_with_more_places_than_digits_is_refused() {
-        assert_eq!(decode(&[15, 246, 3, 1, 1, 0x85]), Some(0.5.into()));
+        assert_eq!(decode(&[15, 246, 3, 1, 1, 0x85]), Some((0.5.into(), true)));
         assert_eq!(decode(&[15, 246, 3, 0, 1, 0x85]), None);
+    }
+
+    #[test]
+    fn only_a_document_with_a_decimal_gets_its_exact_text() {
+        let detail = |raw| crate::value::Stored::Json { prefix: 4 }.read(raw).unwrap().1;
+        let array_of_decimal = [2, 1, 0, 12, 0, 15, 7, 0, 246, 3, 2, 2, 0x80 + 50];
+        assert_eq!(detail(&array_of_decimal).as_deref(), Some("[0.50]"));
+        // This integer has the byte that marks a DECIMAL.
+        assert_eq!(detail(&[5, 246, 0]), None);
     }
 }

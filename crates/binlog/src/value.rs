@@ -136,8 +136,18 @@ impl Stored {
         data.split_off(..length)
     }
 
-    /// Reads what `take` returned. `None` if we cannot be sure to give what a SELECT gives.
-    pub fn decode(&self, raw: &[u8]) -> Option<Value> {
+    /// Reads what `take` returned, as a value and its detail. `None` if we cannot be sure to give
+    /// what a SELECT gives.
+    pub fn read(&self, raw: &[u8]) -> Option<(Value, Option<String>)> {
+        let (value, has_decimal) = match self {
+            Stored::Json { .. } => json::decode(raw)?,
+            _ => (self.decode(raw)?, false),
+        };
+        let detail = if has_decimal { json::exact_text(raw) } else { self.detail(raw, &value) };
+        Some((value, detail))
+    }
+
+    fn decode(&self, raw: &[u8]) -> Option<Value> {
         let through = |kind: Kind, text: String| kind.decode(text.as_bytes());
         match *self {
             Stored::Integer { unsigned: true, .. } => Some(little_endian(raw).into()),
@@ -191,13 +201,13 @@ impl Stored {
                 Kind::Binary { width: None }.decode(&padded)
             }
             Stored::Text { charset, .. } => charset.decode(raw).map(Value::from),
-            Stored::Json { .. } => json::decode(raw),
+            Stored::Json { .. } => json::decode(raw).map(|(value, _)| value),
             Stored::Geometry { .. } => Kind::Geometry.decode(raw),
         }
     }
 
     /// What `decode` left out when it made `value` of `raw`. See `Row::detail`.
-    pub fn detail(&self, raw: &[u8], value: &Value) -> Option<String> {
+    fn detail(&self, raw: &[u8], value: &Value) -> Option<String> {
         // A table's description has no ordinal for an empty label, and `?` for any emoji.
         let is_unclear = |label: &Option<String>| {
             label
@@ -213,7 +223,7 @@ impl Stored {
                     value.as_str().is_some_and(|label| label.is_ascii() && !label.is_empty());
                 (!is_plain && labels.iter().any(is_unclear)).then(|| little_endian(raw).to_string())
             }
-            Stored::Json { .. } => Kind::Json.detail(raw, value).or_else(|| json::exact_text(raw)),
+            Stored::Json { .. } => Kind::Json.detail(raw, value),
             Stored::Geometry { .. } => Kind::Geometry.detail(raw, value),
             _ if value.is_null() => temporal::text(self, raw)
                 .and_then(|(kind, text)| kind.detail(text.as_bytes(), value)),

@@ -50,8 +50,8 @@ fn container(names: &[&String], items: Vec<&Value>, width: usize) -> Vec<u8> {
 #[test]
 fn a_document_reads_the_same_from_the_binlog_and_from_a_select() {
     check(json(), |document| {
-        assert_eq!(decode(&encode(&document, 2)).as_ref(), Some(&document));
-        assert_eq!(decode(&encode(&document, 4)).as_ref(), Some(&document));
+        assert_eq!(decode(&encode(&document, 2)), Some((document.clone(), false)));
+        assert_eq!(decode(&encode(&document, 4)), Some((document.clone(), false)));
         assert_eq!(Kind::Json.decode(document.to_string().as_bytes()), Some(document));
     });
 }
@@ -63,7 +63,7 @@ fn a_damaged_document_is_refused_or_is_still_json() {
     });
     let damaged = mutated(json().prop_map(|document| encode(&document, 2)));
     check(prop_oneof![1 => bytes(), 1 => zero_decimal, 4 => damaged], |bytes| {
-        if let Some(document) = decode(&bytes) {
+        if let Some((document, _)) = decode(&bytes) {
             assert_eq!(Kind::Json.decode(document.to_string().as_bytes()), Some(document));
         }
     });
