@@ -58,15 +58,36 @@ impl Fit {
             (Fit::Object, Value::String(text)) => {
                 serde_json::from_str(text).ok().map(|Json(json)| json)
             }
-            (_, Value::Array(items)) if items.iter().any(|item| self.apply(item).is_some()) => {
-                Some(
-                    items
-                        .iter()
-                        .map(|item| self.apply(item).unwrap_or_else(|| item.clone()))
-                        .collect(),
-                )
+            // Each item is visited once, or the work would double with each level of nesting.
+            (_, Value::Array(items)) => {
+                let mut fitted = None;
+                for (at, item) in items.iter().enumerate() {
+                    if let Some(item) = self.apply(item) {
+                        fitted.get_or_insert_with(|| items.clone())[at] = item;
+                    }
+                }
+                fitted.map(Value::Array)
             }
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn deeply_nested_arrays_are_fitted_promptly() {
+        let nested = |item| (0..100).fold(item, |inner, _| json!([7, inner, 8]));
+        let (fitted, outcome) = mpsc::channel();
+        std::thread::spawn(move || fitted.send(Fit::Number.apply(&nested(json!(true)))));
+        assert_eq!(outcome.recv_timeout(Duration::from_secs(10)), Ok(Some(nested(json!(1)))));
+        assert_eq!(Fit::Number.apply(&nested(json!(1))), None);
     }
 }
