@@ -1,7 +1,7 @@
 //! Expressions over a row's columns.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Result, bail};
 use minijinja::Value;
@@ -22,6 +22,14 @@ use crate::{Type, inference, parse, revision, value};
 pub struct Field {
     source: String,
     tree: Arc<Node>,
+    inferred: Arc<RwLock<Option<Inferred>>>,
+}
+
+/// The type that was last worked out, which holds until a column that it rests on changes.
+struct Inferred {
+    kind: Type,
+    /// Each name that was looked up, with the column that it had.
+    columns: Vec<(String, Option<Column>)>,
 }
 
 impl Field {
@@ -66,7 +74,20 @@ impl Field {
     }
 
     fn infer(&self, schema: &Schema) -> Result<Type> {
-        inference::infer(&self.tree, &|node| column(node, schema).map(Type::of))
+        if let Some(last) = &*self.inferred.read().unwrap_or_else(PoisonError::into_inner)
+            && last.columns.iter().all(|(name, was)| schema.column(name) == was.as_ref())
+        {
+            return Ok(last.kind.clone());
+        }
+        let kind = inference::infer(&self.tree, &|node| column(node, schema).map(Type::of))?;
+        let names = self
+            .tree
+            .walk()
+            .filter_map(|node| node.as_variable().or(node.as_column().map(|(_, name)| name)));
+        let columns = names.map(|name| (name.to_owned(), schema.column(name).cloned())).collect();
+        *self.inferred.write().unwrap_or_else(PoisonError::into_inner) =
+            Some(Inferred { kind: kind.clone(), columns });
+        Ok(kind)
     }
 
     /// Writes a result as its type says, whichever branch gave it: `price or 0` is `"0.00"`.
@@ -102,7 +123,7 @@ impl TryFrom<String> for Field {
         let source = source.trim().to_owned();
         let tree =
             parse::expression(&source).map_err(|error| format!("bad expression: {error}"))?;
-        Ok(Field { source, tree: tree.into() })
+        Ok(Field { source, tree: tree.into(), inferred: Arc::default() })
     }
 }
 

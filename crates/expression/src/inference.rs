@@ -4,10 +4,10 @@ use anyhow::{Result, bail};
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use crate::Type;
 use crate::decimal::scale_of;
 use crate::tree::{Form, Node, Operator};
 use crate::value::as_exact;
+use crate::{Range, Type};
 
 /// `known` gives the type of a node that names a column or a variable.
 pub fn infer(node: &Node, known: &dyn Fn(&Node) -> Option<Type>) -> Result<Type> {
@@ -28,14 +28,12 @@ pub fn infer(node: &Node, known: &dyn Fn(&Node) -> Option<Type>) -> Result<Type>
         },
         Form::Not | Form::Compare(_) | Form::Test(_) => Type::Boolean,
         Form::Negate => arithmetic(Operator::Subtract, &Type::Boolean, &types[0], 0)?,
-        // With a flag such as a TINYINT(1), `vip and price > 5` is a condition like any other.
         Form::And | Form::Or => match (operand(0), operand(1)) {
+            // `and` gives its left side only if that is false.
             (_, Type::Boolean) if matches!(node.form, Form::And) => Type::Boolean,
-            (Type::Boolean, Type::Integer { .. }) | (Type::Integer { .. }, Type::Boolean)
-                if node.operands[1].as_literal().is_none() =>
-            {
-                Type::Boolean
-            }
+            // With a flag, `price > 5 or vip` is a condition like any other.
+            (Type::Boolean, Type::Integer { range: Range::Flag, .. })
+            | (Type::Integer { range: Range::Flag, .. }, Type::Boolean) => Type::Boolean,
             (left, right) => left.or(right),
         },
         Form::Concat => Type::Text,
@@ -61,7 +59,7 @@ fn of_literal(value: &Value) -> Type {
         (_, ValueKind::String) => Type::Text,
         (_, ValueKind::Number) if value.is_integer() => Type::Integer {
             digits: value.to_string().len() as i64,
-            unsigned: value.as_i64().is_none(),
+            range: if value.as_i64().is_some() { Range::Natural } else { Range::Unsigned },
         },
         (_, ValueKind::Number) => Type::Double,
         _ => Type::Null,
@@ -108,7 +106,7 @@ fn exact(operator: Operator, kind: Type, left: (i64, i64), right: (i64, i64), ca
     match (operator, &kind) {
         (Operator::Divide, Type::Integer { .. }) => Type::Fraction { whole, scale },
         (Operator::Subtract, Type::Integer { .. }) => {
-            Type::Integer { digits: whole, unsigned: false }
+            Type::Integer { digits: whole, range: Range::Signed }
         }
         (Operator::Power, Type::Fraction { .. } | Type::Decimal { .. }) => Type::Double,
         _ => kind.widest_exact(&kind, whole, scale),
@@ -123,7 +121,8 @@ fn filter(name: &str, subject: Type, arguments: &[Node], types: &[Type]) -> Type
         "replace" | "safe" | "string" | "title" | "trim" | "upper" => Type::Text,
         "completions" | "lines" | "split" => list(Type::Text),
         "int" if matches!(subject, Type::Integer { .. }) => subject,
-        "count" | "int" | "length" => Type::INTEGER,
+        "int" => Type::INTEGER,
+        "count" | "length" => Type::COUNT,
         "float" | "number" => Type::Double,
         "bool" => Type::Boolean,
         "fromjson" => Type::Json,

@@ -12,6 +12,7 @@ mod facts;
 mod field;
 mod filters;
 mod inference;
+mod omission;
 mod parse;
 mod revision;
 mod template;
@@ -24,7 +25,7 @@ pub use crate::condition::Expression;
 pub use crate::facts::{Facts, Tier};
 pub use crate::field::Field;
 pub use crate::template::Template;
-pub use crate::types::Type;
+pub use crate::types::{Range, Type};
 
 #[cfg(test)]
 mod fuzz;

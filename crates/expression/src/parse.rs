@@ -5,8 +5,8 @@ use minijinja::Value;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
 use crate::decimal::Decimal;
-use crate::filters;
 use crate::tree::{Call, Form, Node, Operator, Relation};
+use crate::{filters, omission};
 
 /// Everything that reads a tree recurses, and minijinja does not bound a chain such as `a + a + …`.
 const DEEPEST: usize = 150;
@@ -16,16 +16,19 @@ pub fn expression(source: &str) -> Result<Node> {
     if source.contains("}}") {
         template(&format!("{{{{ ({source}) }}}}"))?;
     }
-    lower(&minijinja::machinery::parse_expr(source)?, source)
+    lower(&minijinja::machinery::parse_expr(source)?, source, &[])
 }
 
 pub fn template(source: &str) -> Result<ast::Stmt<'_>> {
     Ok(minijinja::machinery::parse(source, "text", Default::default(), Default::default())?)
 }
 
-/// `source` is the text that `expression` was parsed from.
-pub fn lower(expression: &Expr, source: &str) -> Result<Node> {
-    Lowering { source, depth: 0 }.node(expression)
+/// `source` is the text that `expression` was parsed from. `omitting` are the variables that may
+/// hold what a missing `else` leaves.
+pub fn lower(expression: &Expr, source: &str, omitting: &[String]) -> Result<Node> {
+    let mut tree = Lowering { source, depth: 0 }.node(expression)?;
+    omission::fill(&mut tree, omitting);
+    Ok(tree)
 }
 
 #[derive(Clone, Copy)]

@@ -24,7 +24,18 @@ struct Review<'a> {
 
 impl<'a> Review<'a> {
     fn differs(&self, node: &'a Node) -> bool {
-        let within = |(at, operand)| self.at_operand(node, at).differs(operand);
+        let within = |(at, operand): (usize, &'a Node)| match (&node.form, &operand.form) {
+            // In `a > 1 and b or c`, the `false` that `and` may give never shows.
+            (Form::Or, Form::And)
+                if at == 0
+                    && self.type_of(&operand.operands[0]) == Type::Boolean
+                    && self.type_of(node) != Type::Boolean =>
+            {
+                let mut sides = operand.operands.iter().enumerate();
+                sides.any(|(at, side)| self.at_operand(operand, at).differs(side))
+            }
+            _ => self.at_operand(node, at).differs(operand),
+        };
         self.meets_null(node)
             || self.miscounts(node)
             || node.operands.iter().enumerate().any(within)

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::evaluate::Scope;
 use crate::tree::Node;
 use crate::value::is_null;
-use crate::{parse, vocabulary};
+use crate::{omission, parse, vocabulary};
 
 /// Far above what RabbitMQ takes. It only keeps a loop from filling the memory.
 const LONGEST: usize = 1 << 16;
@@ -108,6 +108,8 @@ impl<'a> Rendering<'a> {
 struct Reading<'a> {
     source: &'a str,
     locals: Vec<String>,
+    /// The locals that were set to an `if` with no `else`.
+    omitting: Vec<String>,
     expressions: Vec<Node>,
 }
 
@@ -125,7 +127,11 @@ impl Reading<'_> {
             Stmt::EmitRaw(text) => Part::Text(text.raw.to_owned()),
             Stmt::EmitExpr(emit) => Part::Word(self.expression(&emit.expr)?),
             Stmt::Set(set) => {
-                Part::Set { value: self.expression(&set.expr)?, name: self.local(&set.target)? }
+                let (value, name) = (self.expression(&set.expr)?, self.local(&set.target)?);
+                if omission::may_omit(&value, &self.omitting) {
+                    self.omitting.push(name.clone());
+                }
+                Part::Set { name, value }
             }
             Stmt::IfCond(choice) => Part::If {
                 condition: self.expression(&choice.expr)?,
@@ -144,7 +150,7 @@ impl Reading<'_> {
     }
 
     fn expression(&mut self, expression: &Expr) -> Result<Node> {
-        let tree = parse::lower(expression, self.source)?;
+        let tree = parse::lower(expression, self.source, &self.omitting)?;
         vocabulary::check_names(&tree, &self.locals)?;
         self.expressions.push(tree.clone());
         Ok(tree)
@@ -161,7 +167,12 @@ impl TryFrom<String> for Template {
     type Error = String;
 
     fn try_from(source: String) -> Result<Template, String> {
-        let mut reading = Reading { source: &source, locals: Vec::new(), expressions: Vec::new() };
+        let mut reading = Reading {
+            source: &source,
+            locals: Vec::new(),
+            omitting: Vec::new(),
+            expressions: Vec::new(),
+        };
         let parts = parse::template(&source).and_then(|parsed| match &parsed {
             Stmt::Template(template) => reading.parts(&template.children),
             other => reading.parts(std::slice::from_ref(other)),

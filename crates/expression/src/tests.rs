@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
+mod branches;
+
 /// Those whose names end in `n` may be NULL.
 pub(crate) fn schema(columns: &[(&str, &str)]) -> Schema {
     let column = |&(name, declared): &(&str, &str)| {

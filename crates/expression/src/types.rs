@@ -8,10 +8,9 @@ pub enum Type {
     /// It is always NULL.
     Null,
     Boolean,
-    /// `unsigned` says that it may be above the largest signed 64-bit number.
     Integer {
         digits: i64,
-        unsigned: bool,
+        range: Range,
     },
     /// An exact number in which no DECIMAL has had a part. It is written as a double.
     Fraction {
@@ -38,9 +37,24 @@ pub enum Type {
     Unknown,
 }
 
+/// Which values an integer may have. Of two that meet, the later one here decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Range {
+    /// A TINYINT(1) or BIT(1), which stands for true or false.
+    Flag,
+    /// It is not negative, and fits a signed 64-bit number.
+    Natural,
+    /// It is not negative, and may be above the largest signed 64-bit number.
+    Unsigned,
+    /// It may be negative.
+    Signed,
+}
+
 impl Type {
     /// Any signed 64-bit number.
-    pub(crate) const INTEGER: Type = Type::Integer { digits: 19, unsigned: false };
+    pub(crate) const INTEGER: Type = Type::Integer { digits: 19, range: Range::Signed };
+    /// A number of items.
+    pub(crate) const COUNT: Type = Type::Integer { digits: 19, range: Range::Natural };
 
     pub fn of(column: &Column) -> Type {
         let declared = column.declared.as_str();
@@ -48,12 +62,17 @@ impl Type {
             Kind::Integer | Kind::Bit => {
                 let widths = [("tiny", 3), ("year", 4), ("small", 5), ("medium", 8), ("int", 10)];
                 let narrow = widths.iter().find(|(start, _)| declared.starts_with(start));
-                let unsigned =
-                    declared == "bit(64)" || (narrow.is_none() && declared.contains("unsigned"));
-                Type::Integer {
-                    digits: narrow.map_or(19 + i64::from(unsigned), |(_, digits)| *digits),
-                    unsigned,
-                }
+                let is_signed = column.kind == Kind::Integer
+                    && !declared.contains("unsigned")
+                    && !declared.starts_with("year");
+                let range = match declared {
+                    _ if declared.starts_with("tinyint(1)") || declared == "bit(1)" => Range::Flag,
+                    _ if is_signed => Range::Signed,
+                    _ if declared.starts_with("bigint") || declared == "bit(64)" => Range::Unsigned,
+                    _ => Range::Natural,
+                };
+                let widest = 19 + i64::from(range == Range::Unsigned);
+                Type::Integer { digits: narrow.map_or(widest, |(_, digits)| *digits), range }
             }
             Kind::Decimal { scale } => {
                 let precision =
@@ -110,9 +129,11 @@ impl Type {
                 Type::Fraction { whole, scale }
             }
             _ => {
-                let is_unsigned =
-                    |side: &Type| matches!(side, Type::Integer { unsigned: true, .. });
-                Type::Integer { digits: whole, unsigned: is_unsigned(self) || is_unsigned(other) }
+                let range = |side: &Type| match side {
+                    Type::Integer { range, .. } => Range::Natural.max(*range),
+                    _ => Range::Natural,
+                };
+                Type::Integer { digits: whole, range: range(self).max(range(other)) }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The mapping of each type.
 
-use rowrelay_expression::Type;
+use rowrelay_expression::{Range, Type};
 use rowrelay_schema::{Column, Kind};
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ pub fn of_column(column: &Column) -> Value {
 pub fn of_value(kind: &Type) -> Value {
     match *kind {
         Type::Boolean => plain("boolean"),
-        Type::Integer { unsigned: true, .. } => plain("unsigned_long"),
+        Type::Integer { range: Range::Unsigned, .. } => plain("unsigned_long"),
         Type::Integer { .. } => plain("long"),
         Type::Double | Type::Fraction { .. } => plain("double"),
         Type::Decimal { whole, scale } if whole + scale <= DOUBLE_DIGITS => plain("double"),
@@ -68,4 +68,29 @@ pub fn double_and_exact() -> Value {
 
 fn plain(name: &str) -> Value {
     json!({ "type": name })
+}
+
+#[cfg(test)]
+mod tests {
+    use rowrelay_expression::Field;
+    use rowrelay_schema::Schema;
+
+    use super::*;
+
+    #[test]
+    fn an_integer_that_may_be_negative_is_not_mapped_as_unsigned() {
+        let columns = [("id", "bigint unsigned"), ("size", "int unsigned"), ("step", "int")]
+            .map(|(name, declared)| Column::new(name.into(), declared.into(), None, None));
+        let (key, columns) = (columns[..1].into(), columns.into());
+        let schema = Schema { table: "t".parse().unwrap(), columns, key, zone: None };
+        let signed = "id or -1; id | default(-1); id if id else -1; id or step; id * -1; id + step; \
+            [id, -1]; [id, step] | min; (id or -1) or id; id - 1";
+        let unsigned = "id; id or 0; id or size; id + 1; [id, 1] | max; id or ('a' | length)";
+        for (sources, wanted) in [(signed, "long"), (unsigned, "unsigned_long")] {
+            for source in sources.split("; ") {
+                let kind = Field::try_from(source.to_owned()).unwrap().check(&schema).unwrap();
+                assert_eq!(of_value(&kind), plain(wanted), "{source}");
+            }
+        }
+    }
 }
