@@ -4,6 +4,7 @@ mod counts;
 mod faults;
 mod histories;
 mod hotel_total;
+mod lost_versions;
 mod memory;
 mod ownership;
 mod refusals;

@@ -4,10 +4,10 @@
 
 local KEPT_DELETES = 100000
 
-local shape, floor, published, owns_rows, recounted, taking_over, unsound = unpack(
-  redis.call('HMGET', meta, 'shape', 'floor', 'published', 'owns_rows', 'recounted', 'taking_over', 'unsound')
-)
-if shape ~= ARGV[3] or not floor or unsound then return nil end
+local shape, floor, published, owns_rows, recounted, taking_over =
+  unpack(redis.call('HMGET', meta, 'shape', 'floor', 'published', 'owns_rows', 'recounted', 'taking_over'))
+local unsound, may_evict, versions_lost = unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost'))
+if shape ~= ARGV[3] or not floor or unsound or may_evict or versions_lost then return nil end
 floor, recounted = tonumber(floor), tonumber(recounted) or 0
 
 -- Redis does not undo a script that fails, as one does at a forbidden command. This field is then

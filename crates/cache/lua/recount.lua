@@ -2,6 +2,7 @@
 -- ARGV[3]: the generation. ARGV[4]: the number of buckets. ARGV[5]: 'publish' or 'compare'.
 -- Returns nil until the last step. That one publishes the new counts, or returns each published
 -- count that differs from them, as field, right size, published size.
+-- If it finds that versions were lost, it notes that in meta and withholds the counts instead.
 
 local STEP_ROWS = 2000
 
@@ -51,6 +52,18 @@ local right, differences = { [''] = '0' }, {}
 read(recount, '', right)
 redis.call('UNLINK', recount)
 
+-- The tally changes only together with the versions, so it remembers how many there should be.
+local taking_over, tally_unsound = unpack(redis.call('HMGET', meta, 'taking_over', 'tally_unsound'))
+local tallied = redis.call('HGET', tally, '') or '0'
+if keeps_rows == '1' and not taking_over and not tally_unsound and tallied ~= right[''] then
+  redis.call('HSET', meta, 'versions_lost', 1)
+end
+local may_evict, versions_lost = unpack(redis.call('HMGET', meta, 'may_evict', 'versions_lost'))
+if may_evict or versions_lost then
+  withhold()
+  return differences
+end
+
 if ARGV[5] == 'publish' then
   withhold()
   redis.call('UNLINK', tally)
@@ -59,7 +72,7 @@ if ARGV[5] == 'publish' then
     publish(field, size)
   end
   redis.call('HSET', meta, 'published', 1)
-  redis.call('HDEL', meta, 'taking_over')
+  redis.call('HDEL', meta, 'taking_over', 'tally_unsound')
   -- The pass has removed any hashes of an earlier config, so the prefix is free again.
   if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows') end
   return differences

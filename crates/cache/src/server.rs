@@ -53,6 +53,11 @@ impl ServerInfo {
         self.field("maxmemory_policy").starts_with("allkeys")
     }
 
+    /// How many keys it has evicted since it started.
+    pub(crate) fn evictions(&self) -> u64 {
+        self.info.get("evicted_keys").unwrap_or_default()
+    }
+
     /// Whether it has reached `maxmemory`. One that evicts stays at the limit while it still can.
     pub(crate) fn is_full(&self) -> bool {
         let bytes = |name| self.info.get::<u64>(name).unwrap_or_default();

@@ -1,4 +1,5 @@
 mod claim;
+mod loss;
 mod read;
 mod trial;
 mod write;
@@ -40,6 +41,10 @@ impl CacheStore {
         }
     }
 
+    async fn raise_field(&self, field: &str, to: impl redis::ToRedisArgs) -> Result<()> {
+        self.client.invoke(self.layout.call(&scripts::RAISE).arg(field).arg(to)).await
+    }
+
     /// Returns the tally field, right size and published size of each count that is wrong.
     async fn recount(
         &self,
@@ -50,6 +55,7 @@ impl CacheStore {
         step.arg(&generation.0).arg(BUCKETS).arg(then);
         loop {
             if let Some(differences) = self.client.invoke(&step).await? {
+                self.check_recount().await?;
                 return Ok(differences);
             }
         }
@@ -108,7 +114,7 @@ impl Store for CacheStore {
     }
 
     async fn raise(&self, note: Note, to: Version) -> Result<()> {
-        self.client.invoke(self.layout.call(&scripts::RAISE).arg(note.as_str()).arg(to.0)).await
+        self.raise_field(note.as_str(), to.0).await
     }
 
     async fn wrong_counts(&self, generation: &Generation) -> Result<Vec<WrongCount>> {

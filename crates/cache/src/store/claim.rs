@@ -21,10 +21,11 @@ const FORMATS: [&str; 2] = ["1", FORMAT];
 pub(super) struct Inspection {
     meta: HashMap<String, String>,
     run_id: String,
+    pub evictions: u64,
 }
 
 impl Inspection {
-    fn field(&self, name: &str) -> &str {
+    pub fn field(&self, name: &str) -> &str {
         self.meta.get(name).map_or("", String::as_str)
     }
 
@@ -64,25 +65,19 @@ impl Inspection {
 impl CacheStore {
     pub(super) async fn claim(&self, origin: &Origin) -> Result<Generation> {
         let server = self.client.server().await?;
-        if server.evicts_any_key()
-            && self.meta_field("installation").await? == Some(origin.installation.to_string())
-        {
-            // Keys may be gone by the time that the policy is put right.
-            self.client
-                .invoke::<()>(self.layout.call(&scripts::RAISE).arg("unsound").arg(1))
-                .await?;
-        }
+        self.note_policy(&server, origin).await?;
         let seen = self.inspect_on(server, origin).await?;
         if seen.field("run_id") == seen.run_id
             && seen.field("shape") == self.shape
             && !seen.field("floor").is_empty()
-            && seen.field("unsound").is_empty()
+            && ["unsound", "may_evict", "versions_lost"]
+                .iter()
+                .all(|flag| seen.field(flag).is_empty())
         {
             if seen.field("format") != FORMAT {
-                self.client
-                    .invoke::<()>(self.layout.call(&scripts::RAISE).arg("format").arg(FORMAT))
-                    .await?;
+                self.raise_field("format", FORMAT).await?;
             }
+            self.excuse_evictions(&seen).await?;
             return Ok(Generation(seen.field("generation").to_owned()));
         }
         // A delete from before now may have been forgotten, so no earlier change can be trusted.
@@ -94,6 +89,7 @@ impl CacheStore {
             ("table", origin.schema.table.table.clone()),
             ("generation", Uuid::new_v4().to_string()),
             ("run_id", seen.run_id.clone()),
+            ("evictions", seen.evictions.to_string()),
             ("floor", floor.to_string()),
             ("shape", self.shape.clone()),
             ("count_by", json!(self.settings.count_by).to_string()),
@@ -127,9 +123,8 @@ impl CacheStore {
 
     /// Gives this installation what a Rowrelay wrote for the table, and nothing that another tool did.
     pub(super) async fn restamp(&self, origin: &Origin) -> Result<()> {
-        let run_id = self.client.check_server().await?.run_id;
-        Inspection { meta: self.meta().await?, run_id }
-            .check_table(&origin.schema, &self.layout.rows)?;
+        let seen = self.look(self.client.check_server().await?).await?;
+        seen.check_table(&origin.schema, &self.layout.rows)?;
         let mut adopt = self.layout.call(&scripts::ADOPT);
         self.client.invoke::<()>(adopt.arg(origin.installation.to_string())).await?;
         self.inspect(origin).await.map(drop)
@@ -150,7 +145,7 @@ impl CacheStore {
             );
         }
         server.check()?;
-        let mut seen = Inspection { meta: self.meta().await?, run_id: server.run_id };
+        let mut seen = self.look(server).await?;
         if self.settings.rows && seen.field("owns_rows").is_empty() && self.holds_rows().await? {
             // Another process may have claimed the prefix and written to it during the scan.
             seen.meta = self.meta().await?;
@@ -165,7 +160,16 @@ impl CacheStore {
         }
         seen.check_table(schema, prefix)?;
         seen.check_installation(origin, prefix)?;
+        self.check_versions(&seen)?;
         Ok(seen)
+    }
+
+    pub(super) async fn look(&self, server: ServerInfo) -> Result<Inspection> {
+        Ok(Inspection {
+            meta: self.meta().await?,
+            evictions: server.evictions(),
+            run_id: server.run_id,
+        })
     }
 
     async fn meta(&self) -> Result<HashMap<String, String>> {

@@ -26,7 +26,7 @@ impl CacheStore {
             failpoint("cache.before_write");
             let answer: Option<Vec<u8>> = self.client.invoke(&call).await?;
             letters.extend(answer.context(
-                "Redis was wiped, a write to it was cut short, or a process with another config has reset the cache",
+                "Redis was wiped or has lost keys, a write to it was cut short, or a process with another config has reset the cache",
             )?);
         }
         // Only now, so that every delete has had its turn. A change that must be read again may be

@@ -1,0 +1,65 @@
+//! Notices that versions are gone. Their hashes can then no longer be told from another's, so
+//! neither a change nor a pass may touch them, and only a take-over mends the cache.
+
+use anyhow::Result;
+use rowrelay_runtime::refuse;
+use rowrelay_sink::Origin;
+
+use super::CacheStore;
+use super::claim::Inspection;
+use crate::scripts;
+use crate::server::ServerInfo;
+
+impl CacheStore {
+    /// Stops changes and counts under a policy that may evict our keys, and remembers that it was set.
+    pub(super) async fn note_policy(&self, server: &ServerInfo, origin: &Origin) -> Result<()> {
+        if server.evicts_any_key()
+            && self.meta_field("installation").await? == Some(origin.installation.to_string())
+        {
+            self.raise_field("may_evict", 1).await?;
+            self.client.invoke::<()>(&self.layout.call(&scripts::WITHHOLD)).await?;
+        }
+        Ok(())
+    }
+
+    /// Call under a safe policy, whose victims are not ours.
+    pub(super) async fn excuse_evictions(&self, seen: &Inspection) -> Result<()> {
+        if seen.evictions > seen.excused_evictions() {
+            self.raise_field("evictions", seen.evictions).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_versions(&self, seen: &Inspection) -> Result<()> {
+        let evicted =
+            !seen.field("may_evict").is_empty() && seen.evictions != seen.excused_evictions();
+        let cause = if evicted {
+            "Redis evicted keys under an allkeys-* policy, and Rowrelay's versions may be among them"
+        } else if !seen.field("versions_lost").is_empty() {
+            "some of Rowrelay's versions were deleted from Redis, or evicted"
+        } else {
+            return Ok(());
+        };
+        // Where no hashes are kept, a pass writes the versions again.
+        if self.settings.rows {
+            refuse!(
+                "{cause}, so stale and deleted rows under `{}` cannot be told from another's keys. \
+                 Run `rowrelay backfill {} --sink cache --take-over`",
+                self.layout.rows,
+                seen.field("table")
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses if the recount that has just ended found that versions were lost.
+    pub(super) async fn check_recount(&self) -> Result<()> {
+        self.check_versions(&self.look(self.client.check_server().await?).await?)
+    }
+}
+
+impl Inspection {
+    fn excused_evictions(&self) -> u64 {
+        self.field("evictions").parse().unwrap_or_default()
+    }
+}
