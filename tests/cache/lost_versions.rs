@@ -16,7 +16,11 @@ async fn delete_versions(world: &World) {
 }
 
 async fn take_over(world: &World) {
-    world.rowrelay(&[&BACKFILL[..], &["--take-over"]].concat()).finish().await.expect_code(0);
+    let taken = world.rowrelay(&[&BACKFILL[..], &["--take-over"]].concat()).finish().await;
+    // It exits 1 while earlier dead letters remain, which the running process then clears.
+    assert_ne!(taken.code, 2, "{}", taken.stderr);
+    let letters = async || world.rowrelay(&["dead-letters", "list"]).finish().await.code;
+    until_eq("no row is parked", 0, letters).await;
 }
 
 #[tokio::test]
