@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{UNTOUCHED, failed_searches_during, indices, reindex, repeat_during};
 use crate::cache::with_cache;
+use crate::search::gateway::{Fault, Gateway};
 use crate::support::items::Outbox::{Nothing, Payload};
 use crate::support::items::item;
 use crate::support::world::World;
@@ -57,6 +58,17 @@ async fn an_index_that_must_be_deleted_is_kept_as_a_clone_that_no_reindex_remove
     let clones = indices(&world, "{name}*kept*").await;
     assert!(clones.len() == 1 && said.contains(&clones[0]), "{clones:?}: {said}");
     assert_eq!(world.documents(&clones[0]).await, theirs);
+}
+
+#[tokio::test]
+async fn an_index_whose_take_over_fails_at_the_swap_takes_writes_again() {
+    let world = with_foreign_index("{name}", "{name}-other").await;
+    let gateway = Gateway::new(&world).await;
+    gateway.inject(Fault::Mentioning("remove_index"));
+    let launch = world.rowrelay(&["reindex", "items", "--take-over"]);
+    launch.env("ELASTICSEARCH_URL", &gateway.url).finish().await.expect_error("takes writes again");
+    world.search_ok(Method::PUT, "{name}/_doc/1", item(1, "still theirs")).await;
+    assert_eq!(indices(&world, "{name}").await, [world.name.as_str()]);
 }
 
 #[tokio::test]

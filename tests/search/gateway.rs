@@ -32,6 +32,8 @@ pub enum Fault {
     LostPage,
     /// The second search runs out of time with no hits.
     TimedOutPage,
+    /// Every request whose body holds this text gets 500, and is not applied.
+    Mentioning(&'static str),
     /// Every request, of any kind, gets 401.
     SignInRefused,
     /// The server's description of itself is changed by this function.
@@ -97,12 +99,13 @@ impl Gateway {
 }
 
 impl Shared {
-    fn strike(&self, path: &str, bytes: usize) -> Option<Fault> {
+    fn strike(&self, path: &str, body: &str) -> Option<Fault> {
         let mut record = self.record.lock().unwrap();
         let is_search = path.contains("/_search");
         record.searches += usize::from(is_search);
         let fault = match record.fault? {
             fault @ Fault::SignInRefused => Some(fault),
+            fault @ Fault::Mentioning(text) => body.contains(text).then_some(fault),
             fault @ Fault::Banner(_) => (path == "/").then_some(fault),
             fault @ (Fault::LostPage | Fault::TimedOutPage) => {
                 (is_search && record.searches == 2).then_some(fault)
@@ -110,7 +113,7 @@ impl Shared {
             _ if !path.ends_with("/_bulk") => None,
             fault @ Fault::Rewritten(..) => Some(fault),
             Fault::HeldUp if path.contains("-ledger") => None,
-            fault @ Fault::LargerThan(limit) => (bytes > limit).then_some(fault),
+            fault @ Fault::LargerThan(limit) => (body.len() > limit).then_some(fault),
             _ => record.fault.take(),
         };
         record.strikes += usize::from(fault.is_some());
@@ -143,7 +146,7 @@ async fn answer(
 ) -> Reply {
     let failure = |status: u16| json!({ "status": status, "error": { "type": "injected" } });
     let refuse = |status| (StatusCode::from_u16(status).unwrap(), Json(failure(status)));
-    match shared.strike(uri.path(), body.len()) {
+    match shared.strike(uri.path(), &body) {
         None => shared.forward(method, &uri, &body).await,
         Some(Fault::Request(status)) => refuse(status),
         Some(Fault::LargerThan(_)) => refuse(413),
@@ -174,6 +177,7 @@ async fn answer(
             reply.1["hits"]["hits"] = json!([]);
             reply
         }
+        Some(Fault::Mentioning(_)) => refuse(500),
         Some(Fault::SignInRefused) => refuse(401),
         Some(Fault::Banner(change)) => {
             let mut reply = shared.forward(method, &uri, &body).await;

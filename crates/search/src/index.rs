@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::Client;
 use crate::stamp::Stamp;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Index {
     #[serde(skip)]
     pub name: String,

@@ -7,23 +7,40 @@ use backon::{ConstantBuilder, Retryable};
 use elasticsearch::http::Method;
 use serde_json::{Value, json};
 
-use crate::Client;
 use crate::index::{self, Index};
+use crate::{Client, aliases};
 
 const WRITE_BLOCK: &str = "index.blocks.write";
 const POLL: Duration = Duration::from_secs(1);
 /// A clone takes this long only where the server must copy files, and cannot link them.
 const POLLS: usize = 1800;
 
-/// Leaves `source` blocked for writes, so that it gains nothing that the clone lacks.
-pub async fn clone(client: &Client, source: &Index, name: &str) -> Result<()> {
-    let cloned = block_and_clone(client, source, name).await;
-    if cloned.is_err() && !source.is_on("blocks.write") {
-        source.change_settings(client, &json!({ WRITE_BLOCK: null })).await?;
-    }
-    cloned.with_context(|| {
-        format!("could not clone `{}` as `{name}`, so nothing was swapped", source.name)
-    })
+/// Clones `source` as `name`, and then makes the alias changes that delete it. In between it is
+/// blocked for writes, so that it gains nothing that the clone lacks.
+pub async fn clone_and_swap(
+    client: &Client,
+    source: &Index,
+    name: &str,
+    actions: &[Value],
+) -> Result<()> {
+    let index = &source.name;
+    tracing::info!(index, "setting `{WRITE_BLOCK}` until the swap");
+    let swapped = async {
+        let cloned = block_and_clone(client, source, name).await;
+        cloned.with_context(|| format!("could not clone it as `{name}`"))?;
+        aliases::change(client, actions).await.with_context(|| format!("`{name}` is a clone of it"))
+    };
+    let Err(error) = swapped.await else { return Ok(()) };
+    // A block from before may be the operator's, or that of a run that was killed.
+    let lifted = !source.is_on("blocks.write")
+        && source.change_settings(client, &json!({ WRITE_BLOCK: null })).await.is_ok();
+    Err(error.context(match lifted {
+        true => format!("the take-over of `{index}` failed, and it takes writes again"),
+        false => format!(
+            "the take-over of `{index}` failed, and it may still be blocked for writes. Run this \
+             again, or set its `{WRITE_BLOCK}` to false"
+        ),
+    }))
 }
 
 async fn block_and_clone(client: &Client, source: &Index, name: &str) -> Result<()> {

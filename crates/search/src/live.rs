@@ -85,12 +85,12 @@ impl SearchStore {
         let mut ledger = match self.ledger.find(&stamp).await? {
             Some(ledger) => ledger,
             None => {
-                let ledger = self.ledger.create(&stamp, &self.settings.settings).await?;
                 // An index that is in use has lost its floor and its deletes with the old ledger.
+                // The epoch comes first, because a new ledger removes the evidence.
                 if index.aliases.keys().any(|alias| self.names.is_write(alias)) {
                     index.raise_epoch(client).await?;
                 }
-                ledger
+                self.ledger.create(&stamp, &self.settings.settings).await?
             }
         };
         self.ledger.prepare(&mut ledger).await?;

@@ -87,12 +87,15 @@ impl Reindex {
         let (client, names, shape) =
             (&self.live.client, &self.live.names, self.live.settings.shape());
         index::refresh(client, &self.index).await?;
-        let mut actions = match self.own(self.live.aliased().await?, &names.alias)? {
-            Some(old) => self.retire(&old),
-            None => self.displace_foreign().await?,
+        let found = self.live.aliased().await?;
+        let (mut actions, doomed) = match self.own(found.clone(), &names.alias)? {
+            Some(old) => (self.retire(&old), None),
+            None => (self.displace(&found), found.iter().find(|index| index.name == names.alias)),
         };
         actions.extend([add(&self.index, &names.alias), add(&self.index, &names.write(&shape))]);
-        aliases::change(client, &actions).await
+        let Some(doomed) = doomed else { return aliases::change(client, &actions).await };
+        let clone = names.kept(&names::timestamp(Utc::now()));
+        keep::clone_and_swap(client, doomed, &clone, &actions).await
     }
 
     pub async fn finish(&self) -> Result<()> {
@@ -123,22 +126,19 @@ impl Reindex {
         actions
     }
 
-    /// The actions that free our alias. An index of that very name has to go, so it is cloned
-    /// first. One behind the alias can stay.
-    async fn displace_foreign(&self) -> Result<Vec<Value>> {
+    /// The actions that free our alias. An index of that very name has to go; one behind it can stay.
+    fn displace(&self, foreign: &[Index]) -> Vec<Value> {
         let (names, mut actions) = (&self.live.names, Vec::new());
-        for index in self.live.aliased().await? {
+        for index in foreign {
             if index.name == names.alias {
-                let clone = names.kept(&names::timestamp(Utc::now()));
-                keep::clone(&self.live.client, &index, &clone).await?;
-                actions.extend(self.users_aliases(&index));
+                actions.extend(self.users_aliases(index));
                 actions.push(json!({ "remove_index": { "index": index.name } }));
             } else {
                 let ours = index.aliases.keys().filter(|alias| self.is_ours(alias));
                 actions.extend(ours.map(|alias| remove(&index.name, alias)));
             }
         }
-        Ok(actions)
+        actions
     }
 
     fn is_ours(&self, alias: &str) -> bool {
