@@ -6,7 +6,8 @@ local KEPT_DELETES = 100000
 
 local shape, floor, published, owns_rows, recounted, taking_over =
   unpack(redis.call('HMGET', meta, 'shape', 'floor', 'published', 'owns_rows', 'recounted', 'taking_over'))
-local unsound, may_evict, versions_lost = unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost'))
+local unsound, may_evict, versions_lost, noted_versions =
+  unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost', 'versions'))
 if shape ~= ARGV[3] or not floor or unsound or may_evict or versions_lost then return nil end
 floor, recounted = tonumber(floor), tonumber(recounted) or 0
 
@@ -76,6 +77,9 @@ local outcomes = {}
 for at, change in ipairs(cjson.decode(ARGV[4])) do outcomes[at] = apply(unpack(change)) end
 book(tally, moves, published)
 book(recount, recount_moves, false)
+local gained = 0
+for _, by in pairs(moves) do gained = gained + by end
+if noted_versions and gained ~= 0 then redis.call('HINCRBY', meta, 'versions', gained) end
 
 local excess = redis.call('ZCARD', deleted) - KEPT_DELETES
 if excess > 0 then

@@ -1,6 +1,7 @@
 -- The start of every script. One table's bookkeeping is these keys, under ARGV[1]:
 --
---   meta         hash: who owns it, its generation, the floor, and whether counts are published
+--   meta         hash: who owns it, its generation, the floor, whether counts are published,
+--                and how many versions there should be
 --   versions:N   hash: key -> the present row's version, then NO_HASH unless Rowrelay wrote the
 --                row's hash, then the groups it is counted in
 --   deleted      sorted set: key -> the version of its delete

@@ -52,10 +52,10 @@ local right, differences = { [''] = '0' }, {}
 read(recount, '', right)
 redis.call('UNLINK', recount)
 
--- The tally changes only together with the versions, so it remembers how many there should be.
-local taking_over, tally_unsound = unpack(redis.call('HMGET', meta, 'taking_over', 'tally_unsound'))
-local tallied = redis.call('HGET', tally, '') or '0'
-if keeps_rows == '1' and not taking_over and not tally_unsound and tallied ~= right[''] then
+-- Until a recount has noted how many versions there are, or if meta was lost, the tally tells.
+local taking_over, tally_unsound, noted = unpack(redis.call('HMGET', meta, 'taking_over', 'tally_unsound', 'versions'))
+local expected = noted or redis.call('HGET', tally, '') or '0'
+if keeps_rows == '1' and not taking_over and not tally_unsound and expected ~= right[''] then
   redis.call('HSET', meta, 'versions_lost', 1)
 end
 local may_evict, versions_lost = unpack(redis.call('HMGET', meta, 'may_evict', 'versions_lost'))
@@ -63,6 +63,7 @@ if may_evict or versions_lost then
   withhold()
   return differences
 end
+redis.call('HSET', meta, 'versions', right[''])
 
 if ARGV[5] == 'publish' then
   withhold()
