@@ -47,7 +47,7 @@ async fn without_gtids_a_failover_is_reconciled() {
 
 #[tokio::test]
 async fn a_table_that_the_new_server_lacks_is_not_taken_for_dropped() {
-    let mut world = super::loaded(NO_GTIDS).await;
+    let mut world = loaded(NO_GTIDS).await;
     world.set_automatic(true);
     let other = PrivateMysql::start(NO_GTIDS).await;
     other.sql(&world.fill("CREATE DATABASE {name}")).await;
@@ -57,7 +57,7 @@ async fn a_table_that_the_new_server_lacks_is_not_taken_for_dropped() {
     world.promote(other).await;
 
     let rowrelay = world.run();
-    rowrelay.logged(super::RECONCILING).await;
+    rowrelay.logged(RECONCILING).await;
     rowrelay.logged("the store is kept").await;
     assert_eq!(world.documents("{name}").await.unwrap().len(), 20);
 }
