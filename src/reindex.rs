@@ -61,6 +61,9 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
         .await?
         .context("another `rowrelay reindex` of this table is running")?;
     let work = async {
+        if foreign == Foreign::Refuse {
+            live.refuse_mass_delete(&live.table.schema().await?).await?;
+        }
         let reindex = Reindex::begin(store()?, &live.origin().await?, foreign).await?;
         let next = Mirror::new(live.table.clone(), reindex.store());
         replace(&reindex, &next, &broker, &pace).await?;

@@ -52,7 +52,7 @@ impl Launch {
         let mut process = self.spawn();
         assert_eq!(process.exited().await.code(), Some(2), "{}", process.log());
         let log = process.log();
-let error = log.lines().find(|line| line.starts_with("error: ")).unwrap();
+        let error = log.lines().find(|line| line.starts_with("error: ")).unwrap();
         assert!(error.contains(naming), "`{naming}` is not in: {error}");
     }
 

@@ -51,10 +51,12 @@ impl Stamp {
         let theirs = self.check_table(index)?;
         if theirs.owner != self.owner {
             refuse_all!(
-                "index `{}` holds table `{}` for the Rowrelay named `{}`; choose another `index`",
+                "index `{}` holds table `{}` for the Rowrelay named `{}`. Choose another `index`, or if \
+                 you have renamed it, run `rowrelay reindex {} --take-over`",
                 index.name,
                 theirs.table,
-                theirs.owner
+                theirs.owner,
+                self.table
             );
         }
         if theirs.installation != self.installation {

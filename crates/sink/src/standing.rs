@@ -10,9 +10,8 @@ use rowrelay_schema::{Column, Kind, Schema};
 
 use crate::{Generation, Mirror, Note, Sink, fingerprint};
 
-/// Before starting over. Writers may use the old columns for another second, consumers may not
-/// see a new floor for as long, and a relay that is starting beside us will ask for a pass of its
-/// own if ours has already begun.
+/// Before starting over. Writers may use the old columns for another second, and a relay that is
+/// starting beside us will ask for a pass of its own if ours has already begun.
 pub(crate) const SETTLE: Duration = Duration::from_millis(1200);
 
 /// An open store, and what MySQL has on record about it.

@@ -51,8 +51,8 @@ impl Checker {
         let mut doubted = plant.refreshed.borrow().clone();
         doubted.remove(&backfilled);
         // The hotel example's `core` reads `changed`, and one of the writers gives only keys.
-let standing = ["parked search.{name}-item", "old_values_unknown relay"];
-let mut findings = BTreeSet::from(standing.map(|finding| world.fill(finding)));
+        let standing = ["parked search.{name}-item", "old_values_unknown relay"];
+        let mut findings = BTreeSet::from(standing.map(|finding| world.fill(finding)));
         findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
         until_eq("status has just these findings", findings, async || findings_of(world).await)
             .await;
