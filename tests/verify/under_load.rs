@@ -33,7 +33,11 @@ async fn write_for_ever(world: &World) -> Infallible {
 }
 
 async fn under_load(world: &World, work: impl Future<Output = ()>) {
-    let _rowrelay = world.run();
+    let rowrelay = world.run();
+    // Until every hop runs, `verify` rightly calls a sink behind.
+    for ready in ["relaying the outbox", "consuming sink=search", "consuming sink=cache"] {
+        rowrelay.logged(ready).await;
+    }
     tokio::select! {
         never = write_for_ever(world) => match never {},
         () = work => {}

@@ -39,6 +39,11 @@ impl Mirror {
         while !self.retry_busy(&schema).await? {
             tokio::time::sleep(SETTLE).await;
         }
+        // The pass may have written rows that were parked before.
+        let mut after = self.clear_superseded(0).await?;
+        while after > 0 {
+            after = self.clear_superseded(after).await?;
+        }
         self.vouch_if_whole(&generation).await
     }
 
