@@ -52,7 +52,7 @@ elasticsearch_compile_module() {
   local dir=$1/modules/${3,,}
   [[ -x $1/jdk/bin/javac ]] || die "install the JDK of Java 17; its runtime alone cannot compile $3"
   mkdir -p "$dir"
-  "$1/jdk/bin/javac" -proc:none -cp "$1/lib/*" -d classes "$scripts/environments/$3.java"
+  "$1/jdk/bin/javac" -proc:none -Xlint:all,-path,-classfile -Werror -cp "$1/lib/*" -d classes "$scripts/environments/$3.java"
   "$1/jdk/bin/jar" --create --file "$dir/$3.jar" -C classes .
   elasticsearch_describe "$dir" "$2" "$3"
 }
