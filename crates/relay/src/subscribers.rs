@@ -34,11 +34,12 @@ pub async fn watch(
     activity.busy();
     let mut kept = KeptMark::open(broker).await?;
     loop {
-        kept.raise(history::watch_subscriptions(database, &subscriptions, kept.mark()).await?)
-            .await?;
         for route in routes.iter().filter(storeless) {
             report_restore(&route.table).await?;
         }
+        // Second, so that a restore of the whole database is the reason that stays on record.
+        kept.raise(history::watch_subscriptions(database, &subscriptions, kept.mark()).await?)
+            .await?;
         activity.succeeded();
         tokio::time::sleep(LOOK_EVERY).await;
     }
