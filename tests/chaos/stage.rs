@@ -71,9 +71,9 @@ impl Stage {
         self.traffic.stop().await;
         self.world.hotels_agree().await;
         let parked = "SELECT COUNT(*) FROM rowrelay_parked";
-assert_eq!(self.world.number(&format!("{parked} WHERE cause = 'refused'")).await, 0);
-// A change from before the cache was claimed is read again, and its row may have been locked.
-until("no key is put off", async || self.world.number(parked).await == 0).await;
+        assert_eq!(self.world.number(&format!("{parked} WHERE cause = 'refused'")).await, 0);
+        // A change from before the cache was claimed is read again, and its row may have been locked.
+        until("no key is put off", async || self.world.number(parked).await == 0).await;
         let passes =
             self.world.number("SELECT COUNT(*) FROM rowrelay_sinks WHERE serving > 0").await;
         assert_eq!(passes, 0, "a pass over the table could have hidden a loss");
