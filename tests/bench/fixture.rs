@@ -85,6 +85,8 @@ pub async fn start_empty(world: &World) {
     soon(async || world.cached_count().await.is_some() == cached).await;
     assert!(process.terminate().await.success());
     world.sql("DROP TABLE tb_hotel; RENAME TABLE aside TO tb_hotel").await;
+    // The swap stands in for writing the rows. Rowrelay would take it for a restore, and sweep.
+    world.sql("DELETE FROM rowrelay_memos WHERE kind IN ('created', 'replaced')").await;
 }
 
 /// The next start is a first load.
