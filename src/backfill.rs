@@ -4,8 +4,8 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 use rowrelay_change::SinkName;
+use rowrelay_engine::Sink;
 use rowrelay_mysql::parked::{self, Cause};
-use rowrelay_sink::Sink;
 use serde::Serialize;
 
 use crate::progress;

@@ -33,7 +33,7 @@ pub struct Config {
     pub token: Option<SecretString>,
     pub hotel_api: Option<rowrelay_hotel::Settings>,
     pub console: Option<crate::console::Settings>,
-    pub reconcile: rowrelay_sink::Settings,
+    pub reconcile: rowrelay_engine::Settings,
     #[serde(rename = "table")]
     pub tables: Vec<Section>,
     #[serde(rename = "subscription")]
@@ -68,7 +68,7 @@ impl Default for Config {
             token: None,
             hotel_api: None,
             console: None,
-            reconcile: rowrelay_sink::Settings::default(),
+            reconcile: rowrelay_engine::Settings::default(),
             tables: Vec::new(),
             subscriptions: Vec::new(),
             trace: true,

@@ -4,8 +4,8 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use rowrelay_change::TableName;
+use rowrelay_engine::Retried;
 use rowrelay_mysql::parked::{self, Parked};
-use rowrelay_sink::Retried;
 use serde::Serialize;
 
 use crate::migrate;
@@ -97,7 +97,7 @@ pub async fn run(system: &System, command: Command) -> Result<Verdict> {
 
 pub async fn retry(system: &System, letters: Vec<Parked>) -> Result<Retried> {
     let sinks = system.sinks(&system.mirrors()?)?;
-    rowrelay_sink::retry(&system.database, &system.routes(), &sinks, letters).await
+    rowrelay_engine::retry(&system.database, &system.routes(), &sinks, letters).await
 }
 
 async fn list(

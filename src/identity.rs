@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use futures::future::join_all;
+use rowrelay_engine::{ANSWER_WITHIN, Sink};
 use rowrelay_mysql::Lease;
 use rowrelay_mysql::installation::Installation;
 use rowrelay_runtime::{Refusal, refuse_all};
-use rowrelay_sink::{ANSWER_WITHIN, Sink};
 use tokio::time::timeout;
 
 use crate::migrate;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rowrelay_sink::{Pace, Sink};
+use rowrelay_engine::{Pace, Sink};
 
 const TEMPLATE: &str = "{prefix} {wide_bar} {human_pos} of about {human_len} rows, {eta} left";
 

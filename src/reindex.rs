@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rowrelay_broker::Broker;
 use rowrelay_change::TableName;
+use rowrelay_engine::{Consumer, Mirror, Pace, Remedy, Sink, Verifier};
 use rowrelay_mysql::parked::{self, Cause};
 use rowrelay_mysql::{Lease, sinks};
 use rowrelay_runtime::{failpoint, within};
 use rowrelay_search::{Foreign, Reindex, SearchStore};
-use rowrelay_sink::{Consumer, Mirror, Pace, Remedy, Sink, Verifier};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use rowrelay_change::Capture;
+use rowrelay_engine::Arrivals;
 use rowrelay_hotel::{Api, Backends, Index};
-use rowrelay_sink::Arrivals;
 use rowrelay_web::Server;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;

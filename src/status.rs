@@ -12,13 +12,13 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_broker::{Broker, Depth};
 use rowrelay_change::{Capture, SinkName};
+use rowrelay_engine::{Mirror, Sink};
 use rowrelay_mysql::activity::{self, Job};
 use rowrelay_mysql::memos::{self, Kind, Memo};
 use rowrelay_mysql::parked::{self, Cause};
 use rowrelay_mysql::sinks::{self, SinkState};
 use rowrelay_mysql::{Lease, installation};
 use rowrelay_runtime::{Refusal, within};
-use rowrelay_sink::{Mirror, Sink};
 use serde::Serialize;
 
 pub use self::findings::Finding;

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use rowrelay_broker::{Broker, Route};
 use rowrelay_cache::{CacheStore, Counter};
 use rowrelay_change::{Capture, SinkName, TableName};
+use rowrelay_engine::{Mirror, Sink, Store};
 use rowrelay_expression::Expression;
 use rowrelay_mysql::{Database, Naming, Table};
 use rowrelay_search::SearchStore;
-use rowrelay_sink::{Mirror, Sink, Store};
 use rowrelay_subscription::Subscription;
 use secrecy::ExposeSecret;
 

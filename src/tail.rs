@@ -43,7 +43,7 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
         let schema = table.and_then(|table| schemas.get(&table.name));
         let core = table.and_then(|table| table.core.as_ref()).zip(schema);
         for change in &message.changes {
-            let presented = schema.and_then(|schema| rowrelay_sink::presented(schema, change));
+            let presented = schema.and_then(|schema| rowrelay_engine::presented(schema, change));
             let change = presented.as_ref().unwrap_or(change);
             let is_core = core.is_some_and(|(condition, schema)| {
                 Facts::new(schema, system.database.name(), change, Some(condition))

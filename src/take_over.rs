@@ -4,11 +4,11 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 use rowrelay_change::SinkName;
+use rowrelay_engine::{Mirror, Sink, Surplus};
 use rowrelay_mysql::installation::Installation;
 use rowrelay_mysql::memos::{self, Kind};
 use rowrelay_mysql::{Lease, sinks};
 use rowrelay_runtime::Refusal;
-use rowrelay_sink::{Mirror, Sink, Surplus};
 use serde::Serialize;
 
 use crate::report::{Output, Verdict};

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use rowrelay_change::TableName;
-use rowrelay_sink::{Mirror, Sink};
+use rowrelay_engine::{Mirror, Sink};
 
 use crate::migrate;
 use crate::system::System;

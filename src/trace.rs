@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_change::{Key, Row, SinkName, TableName, Version};
+use rowrelay_engine::{Mirror, Pace, Remedy, Sink, Verifier};
 use rowrelay_mysql::parked::{self, Parked};
 use rowrelay_mysql::{Reading, Table};
 use rowrelay_runtime::within;
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Mirror, Pace, Remedy, Sink, Verifier};
 use serde::Serialize;
 
 use crate::status::{self, Finding, Seen};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rowrelay_change::SinkName;
+use rowrelay_engine::{Remedy, Sink, Verification, Verifier, WrongCount};
 use rowrelay_mysql::parked::{self, Cause};
 use rowrelay_mysql::sinks;
-use rowrelay_sink::{Remedy, Sink, Verification, Verifier, WrongCount};
 use serde::Serialize;
 
 use crate::progress;

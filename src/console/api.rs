@@ -9,8 +9,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use rowrelay_engine::Retried;
 use rowrelay_mysql::{is_unavailable, parked};
-use rowrelay_sink::Retried;
 use rowrelay_web::{JsonObject, Problem, body_limit};
 use serde_json::{Value, json};
 

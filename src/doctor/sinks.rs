@@ -4,8 +4,8 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 use rowrelay_broker::Link;
 use rowrelay_change::Row;
+use rowrelay_engine::{Mirror, Sink};
 use rowrelay_runtime::Refusal;
-use rowrelay_sink::{Mirror, Sink};
 
 use super::report::Report;
 use super::{Depth, Sound, stores};

@@ -8,11 +8,11 @@ use anyhow::Result;
 use futures::FutureExt;
 use rowrelay_binlog::BinlogCapture;
 use rowrelay_broker::{Broker, Journal};
+use rowrelay_engine::{Consumer, Upkeep};
 use rowrelay_mysql::activity::Activity;
 use rowrelay_mysql::server;
 use rowrelay_relay::Relay;
 use rowrelay_runtime::{Refusal, keep_trying};
-use rowrelay_sink::{Consumer, Upkeep};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 use rowrelay_broker::{Broker, Journal, Reader};
-use rowrelay_sink::Mirror;
+use rowrelay_engine::Mirror;
 
 use crate::tables::TableConfig;
 

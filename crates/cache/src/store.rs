@@ -8,8 +8,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
+use rowrelay_engine::{Generation, Held, Note, Origin, Outcome, Store, WrongCount, fingerprint};
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store, WrongCount, fingerprint};
 use serde_json::json;
 
 use crate::layout::{BUCKETS, Layout};

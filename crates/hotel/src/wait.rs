@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures::future::join_all;
 use rowrelay_change::{Capture, Version};
-use rowrelay_sink::{Arrivals, Earlier};
+use rowrelay_engine::{Arrivals, Earlier};
 use serde::Serialize;
 
 use crate::Hotel;

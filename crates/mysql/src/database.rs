@@ -60,6 +60,11 @@ impl Database {
         Database { owner: name.into(), ..self }
     }
 
+    /// The same database with a pool of its own, so that neither can use up the other's.
+    pub fn with_own_pool(&self) -> Database {
+        Database { pool: Arc::new(Pool::new(self.pool.options.clone())), ..self.clone() }
+    }
+
     pub fn name(&self) -> &str {
         self.pool.options.get_database().unwrap_or_default()
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use chrono::Utc;
 use rowrelay_change::Version;
-use rowrelay_sink::{Note, REMEMBER_DELETES};
+use rowrelay_engine::{Note, REMEMBER_DELETES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

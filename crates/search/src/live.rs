@@ -1,8 +1,8 @@
 //! The index that readers search and that changes are written to.
 
 use anyhow::{Result, bail};
+use rowrelay_engine::{Generation, Origin};
 use rowrelay_runtime::refuse;
-use rowrelay_sink::{Generation, Origin};
 use serde_json::Value;
 
 use crate::index::{self, Index};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::Utc;
+use rowrelay_engine::{Origin, Store};
 use rowrelay_runtime::refuse;
-use rowrelay_sink::{Origin, Store};
 use serde_json::{Value, json};
 
 use crate::aliases::{self, add, remove};

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
+use rowrelay_engine::Held;
 use rowrelay_runtime::refuse;
-use rowrelay_sink::Held;
 use serde::Deserialize;
 use serde_json::json;
 

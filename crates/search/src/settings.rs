@@ -52,7 +52,7 @@ impl Settings {
         let mut parts = vec![json!(self.fields), json!(self.mapping), json!(self.settings)];
         // Aliases are named by the shape, so a config without `extra` must keep the one it has.
         parts.extend((!self.extra.is_empty()).then(|| json!(self.extra)));
-        rowrelay_sink::fingerprint(&Value::from(parts).to_string())
+        rowrelay_engine::fingerprint(&Value::from(parts).to_string())
     }
 
     /// Those of `fields` and of `extra`.

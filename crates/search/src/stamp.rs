@@ -1,8 +1,8 @@
 //! The stamp that tells our indices from everyone else's.
 
 use anyhow::Result;
+use rowrelay_engine::Origin;
 use rowrelay_runtime::{refuse, refuse_all};
-use rowrelay_sink::Origin;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -2,8 +2,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
+use rowrelay_engine::{Generation, Held, Note, Origin, Outcome, Store};
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Generation, Held, Note, Origin, Outcome, Store};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use chrono::{TimeDelta, Utc};
 use rowrelay_change::Row;
+use rowrelay_engine::Origin;
 use rowrelay_runtime::refuse;
-use rowrelay_sink::Origin;
 use serde_json::{Value, json};
 use uuid::Uuid;
 

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use rowrelay_change::{Change, Version};
+use rowrelay_engine::Outcome;
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::Schema;
-use rowrelay_sink::Outcome;
 
 use crate::bulk::Bulk;
 use crate::item::Written;

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use rowrelay_broker::{Feed, Route};
+use rowrelay_engine::{Pace, Sink};
 use rowrelay_mysql::{Patience, Refresh, sinks};
 use rowrelay_schema::Selection;
-use rowrelay_sink::{Pace, Sink};
 use tokio::time::Instant;
 
 use crate::Subscription;

@@ -5,13 +5,13 @@ use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
 use rowrelay_broker::{Broker, Link, Outgoing, Outlet};
 use rowrelay_change::{Change, Key, Op, Row, SinkName, Version};
+use rowrelay_engine::{Received, Sink, presented};
 use rowrelay_expression::{Expression, Facts, Template};
 use rowrelay_mysql::memos::{self, Kind};
 use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
 use rowrelay_mysql::{Described, Reading, Table, installation};
 use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_schema::{Schema, Zone};
-use rowrelay_sink::{Received, Sink, presented};
 use tokio::sync::Mutex;
 
 use crate::format::Event;

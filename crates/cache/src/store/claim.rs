@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use rowrelay_engine::{Generation, Origin};
 use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
-use rowrelay_sink::{Generation, Origin};
 use serde_json::json;
 use uuid::Uuid;
 

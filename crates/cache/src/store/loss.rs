@@ -2,8 +2,8 @@
 //! neither a change nor a pass may touch them, and only a take-over mends the cache.
 
 use anyhow::Result;
+use rowrelay_engine::Origin;
 use rowrelay_runtime::refuse;
-use rowrelay_sink::Origin;
 
 use super::CacheStore;
 use super::claim::Inspection;

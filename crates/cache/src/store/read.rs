@@ -6,8 +6,8 @@ use anyhow::Result;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
+use rowrelay_engine::Held;
 use rowrelay_schema::Schema;
-use rowrelay_sink::Held;
 
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::layout::{self, BUCKETS};

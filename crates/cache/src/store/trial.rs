@@ -1,8 +1,8 @@
 //! Finds out beforehand whether Redis will let Rowrelay do all that it needs to.
 
 use anyhow::Result;
+use rowrelay_engine::Origin;
 use rowrelay_runtime::refuse;
-use rowrelay_sink::Origin;
 use uuid::Uuid;
 
 use super::CacheStore;

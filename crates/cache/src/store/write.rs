@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use rowrelay_change::{Change, Row};
+use rowrelay_engine::Outcome;
 use rowrelay_runtime::{failpoint, refuse};
-use rowrelay_sink::Outcome;
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
