@@ -27,6 +27,14 @@ pub async fn api_alone() -> (World, Process, Client) {
     (world, process, api)
 }
 
+/// Runs `roles` under a limit on files, given as the shell's `ulimit` takes it.
+pub fn run_limited(world: &World, ulimit: &str, roles: &str) -> Process {
+    let binary = std::env::var("ROWRELAY_TEST_BINARY");
+    let binary = binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rowrelay"));
+    let script = format!("ulimit {ulimit} && exec \"$0\" run --role {roles}");
+    world.launch("/bin/sh", &["-c", &script, binary]).spawn()
+}
+
 pub fn configure(world: &World, setting: &str, value: impl Into<toml::Value>) {
     world.edit_config(|config| {
         config["hotel_api"].as_table_mut().unwrap().insert(setting.into(), value.into());

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use rowrelay_web::{JsonBody, JsonObject, Problem};
+use rowrelay_web::{JsonArray, JsonObject, Problem};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -77,7 +77,7 @@ pub(crate) async fn create(
     terms: Terms,
     JsonObject(body): JsonObject,
 ) -> Result<Response, Failure> {
-    let idempotency = terms.idempotency(&Value::Object(body.clone()))?;
+    let idempotency = terms.idempotency(&body)?;
     let created = |hotels: &[Hotel]| {
         let location = [(header::LOCATION, format!("/hotel/{}", hotels[0].id))];
         (StatusCode::CREATED, location, tagged(&hotels[0])).into_response()
@@ -98,17 +98,9 @@ pub(crate) async fn create(
 pub(crate) async fn create_many(
     State(app): Shared,
     terms: Terms,
-    JsonBody(body): JsonBody,
+    JsonArray(items): JsonArray<MAX_BATCH>,
 ) -> Result<Response, Failure> {
-    let idempotency = terms.idempotency(&body)?;
-    let Value::Array(items) = body else {
-        let detail = "the body must be a JSON array of hotels";
-        return Err(Problem::new(StatusCode::BAD_REQUEST, detail).into());
-    };
-    if items.len() > MAX_BATCH {
-        let detail = format!("a batch holds at most {MAX_BATCH} hotels");
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail).into());
-    }
+    let idempotency = terms.idempotency(&items)?;
     let hotel = |item| match item {
         Value::Object(fields) => Input(fields).to_new_hotel(),
         _ => Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "a hotel must be a JSON object")),

@@ -10,12 +10,13 @@ use rowrelay_cache::Counter;
 use rowrelay_change::Capture;
 use rowrelay_engine::Arrivals;
 use rowrelay_mysql::Database;
-use rowrelay_web::{Origin, Server, assets, body_limit, limited};
+use rowrelay_web::{Limits, Origin, Server, assets, body_limit, limited};
 use secrecy::SecretString;
 use serde::Deserialize;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::admission::Admission;
 use crate::writer::Writer;
 use crate::{Index, admin, idempotency, openapi, page, search};
 
@@ -24,6 +25,8 @@ const BODY_BYTES: usize = 64 << 10;
 const BATCH_BYTES: usize = 4 << 20;
 /// Beyond the wait. A write's own limits end it well before this.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
+/// How many writes may wait for their turn, beside the requests in flight.
+const WAITING_WRITES: usize = 512;
 
 /// The `[hotel_api]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
@@ -86,9 +89,13 @@ impl Api {
     pub async fn bind(
         settings: &Settings,
         token: Option<SecretString>,
-        backends: Backends,
+        mut backends: Backends,
     ) -> anyhow::Result<Self> {
-        let writer = Arc::new(Writer::new(backends.database.clone(), backends.committed.clone())?);
+        // However many requests wait for MySQL, the engine keeps its connections.
+        backends.database = backends.database.with_own_pool();
+        let max_in_flight = settings.max_in_flight.get().into();
+        let admission = Admission::new(backends.database.clone(), max_in_flight);
+        let writer = Arc::new(Writer::new(admission, backends.committed.clone())?);
         let mut server =
             Server::bind(&settings.listen, token.as_ref(), &settings.allowed_origins).await?;
         if settings.public_reads {
@@ -103,16 +110,18 @@ impl Api {
             wait_limit: Duration::from_secs(settings.wait_seconds.into()),
             healing: Semaphore::new(1),
         });
-        Ok(Self { server, app, max_in_flight: settings.max_in_flight.get().into() })
+        Ok(Self { server, app, max_in_flight })
     }
 
     /// Serves until `shutdown`, then finishes the writes it has accepted.
     pub async fn serve(self, shutdown: CancellationToken) -> anyhow::Result<()> {
-        let routes = limited(
-            routes().with_state(self.app.clone()),
-            self.max_in_flight,
-            self.app.wait_limit + REQUEST_TIME,
-        );
+        let limits = Limits {
+            in_flight: self.max_in_flight,
+            // Each of them holds a connection, and other clients need some too.
+            aside: WAITING_WRITES.min(self.server.max_connections() / 2),
+            time: self.app.wait_limit + REQUEST_TIME,
+        };
+        let routes = limited(routes().with_state(self.app.clone()), limits);
         let expiry = shutdown.run_until_cancelled(idempotency::expire(&self.app.backends.database));
         let open = assets(page::FILES).merge(openapi::routes());
         let (served, _) = tokio::join!(self.server.serve(routes, open, shutdown.clone()), expiry);

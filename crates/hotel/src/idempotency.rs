@@ -6,11 +6,12 @@ use axum::http::StatusCode;
 use rowrelay_mysql::{Database, errno, error_number};
 use rowrelay_outbox::Row;
 use rowrelay_web::Problem;
-use serde_json::Value;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sqlx::{MySqlConnection, Row as _, query};
 
 use crate::failure::Failure;
+use crate::line::Subject;
 
 const EXPIRED_AT_ONCE: u64 = 500;
 
@@ -20,11 +21,22 @@ pub(crate) struct Idempotency {
 }
 
 impl Idempotency {
-    pub(crate) fn new(key: &[u8], body: &Value) -> Idempotency {
+    pub(crate) fn new(key: &[u8], body: &impl Serialize) -> Idempotency {
         Idempotency {
             key_digest: Sha256::digest(key).to_vec(),
-            body_digest: Sha256::digest(body.to_string()).to_vec(),
+            body_digest: Sha256::digest(serde_json::json!(body).to_string()).to_vec(),
         }
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::IdempotencyKey(self.key_digest.clone())
+    }
+
+    /// Returns whether the key has been used. Fails at once if a request in flight holds it.
+    pub(crate) async fn lock_at_once(&self, conn: &mut MySqlConnection) -> anyhow::Result<bool> {
+        let lock =
+            query("SELECT 1 FROM rowrelay_hotel_requests WHERE key_digest = ? FOR UPDATE NOWAIT");
+        Ok(lock.bind(&self.key_digest).fetch_optional(conn).await?.is_some())
     }
 
     /// The hotels of an earlier request with this key, if there was one. A request that is still

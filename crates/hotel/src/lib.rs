@@ -1,16 +1,18 @@
 //! The hotel application, and the only crate that knows about hotels. To the engine, `tb_hotel` is
 //! one more configured table.
 //!
-//! A write enters at `admin`, is checked by `input`, and is committed by `writer` with the SQL of
-//! `store`.
+//! A write enters at `admin`, is checked by `input`, waits in `admission`, and is committed by
+//! `writer` with the SQL of `store`.
 
 mod admin;
+mod admission;
 mod api;
 mod failure;
 mod hotel;
 mod id;
 mod idempotency;
 mod input;
+mod line;
 mod number;
 mod openapi;
 mod page;

@@ -29,7 +29,8 @@ const OF_ANY_ROUTE: &[(&str, &str)] = &[
     ("504", "No answer came in time. A write may have been committed."),
 ];
 const OF_A_BODY: &[(&str, &str)] = &[
-    ("413", "The body is too large."),
+    ("408", "The body arrived too slowly."),
+    ("413", "The body is too large, or holds too many values."),
     ("415", "The body was not sent as JSON."),
     ("422", "A field is missing, or its value is wrong."),
 ];

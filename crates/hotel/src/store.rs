@@ -1,9 +1,9 @@
-//! The SQL of `tb_hotel`. Values are always bound, never spliced in.
+//! The SQL of `tb_hotel`. Text is always bound, never spliced in.
 
 use rowrelay_mysql::{Database, errno, error_number};
 use sqlx::mysql::{MySqlArguments, MySqlRow};
 use sqlx::query::Query;
-use sqlx::{MySql, MySqlConnection, Row, query};
+use sqlx::{AssertSqlSafe, Executor, MySql, MySqlConnection, Row, query};
 
 use crate::Hotel;
 
@@ -50,6 +50,20 @@ pub(crate) async fn find_all(database: &Database, ids: &[i64]) -> anyhow::Result
         "JOIN JSON_TABLE(?, '$[*]' COLUMNS (wanted BIGINT PATH '$')) ids ON id = ids.wanted"
     );
     database.fetch(select.bind(serde_json::to_string(ids)?)).await?.iter().map(decode).collect()
+}
+
+/// Locks those of `ids` that exist. Fails at once if another transaction holds or is inserting one.
+pub(crate) async fn lock_at_once(conn: &mut MySqlConnection, ids: &[i64]) -> anyhow::Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let ids = Vec::from_iter(ids.iter().map(i64::to_string)).join(", ");
+    // MySQL may prefer to scan a small table, and would then meet the locks of other hotels.
+    let lock = format!(
+        "SELECT 1 FROM tb_hotel FORCE INDEX (PRIMARY) WHERE id IN ({ids}) FOR UPDATE NOWAIT"
+    );
+    conn.execute(AssertSqlSafe(lock)).await?;
+    Ok(())
 }
 
 /// False if the id is taken.

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use rowrelay_web::Problem;
-use serde_json::Value;
+use rowrelay_web::{Place, Problem};
+use serde::Serialize;
 
 use crate::Hotel;
 use crate::idempotency::Idempotency;
@@ -17,6 +17,7 @@ pub(crate) const LONGEST_KEY: usize = 255;
 pub(crate) struct Terms {
     pub(crate) wait: bool,
     headers: HeaderMap,
+    place: Option<Place>,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Terms {
@@ -35,16 +36,24 @@ impl<S: Send + Sync> FromRequestParts<S> for Terms {
                 ));
             }
         };
-        Ok(Terms { wait, headers: parts.headers.clone() })
+        Ok(Terms { wait, headers: parts.headers.clone(), place: parts.extensions.get().cloned() })
     }
 }
 
 impl Terms {
+    /// Frees the request's place in flight while it waits. Returns false if too many wait already.
+    pub(crate) fn step_aside(&self) -> bool {
+        self.place.as_ref().is_none_or(Place::step_aside)
+    }
+
     pub(crate) fn traceparent(&self) -> Option<&str> {
         self.headers.get("traceparent")?.to_str().ok()
     }
 
-    pub(crate) fn idempotency(&self, body: &Value) -> Result<Option<Idempotency>, Problem> {
+    pub(crate) fn idempotency(
+        &self,
+        body: &impl Serialize,
+    ) -> Result<Option<Idempotency>, Problem> {
         let Some(key) = self.headers.get("idempotency-key") else { return Ok(None) };
         if !(1..=LONGEST_KEY).contains(&key.len()) {
             return Err(Problem::in_field(

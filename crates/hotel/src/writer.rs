@@ -3,20 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowrelay_mysql::{Database, Transaction};
+use rowrelay_mysql::Transaction;
 use rowrelay_outbox::{Outbox, Row};
 use rowrelay_runtime::failpoint;
 use sqlx::MySqlConnection;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 
+use crate::admission::{Admission, Admitted};
 use crate::failure::Failure;
 use crate::idempotency::Idempotency;
 use crate::input::Input;
 use crate::terms::Terms;
 use crate::{Hotel, TABLE, id, store};
 
-/// For everything before the commit, which has a time limit of its own.
+/// A write has this long to be admitted, and as long for its statements. The commit has its own limit.
 const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Writes outlive their requests, so the limit on requests puts no bound on them.
@@ -31,16 +32,16 @@ pub(crate) enum Write {
 }
 
 pub(crate) struct Writer {
-    database: Database,
+    admission: Admission,
     outbox: Outbox,
     committed: Arc<Notify>,
     in_flight: Arc<Semaphore>,
 }
 
 impl Writer {
-    pub(crate) fn new(database: Database, committed: Arc<Notify>) -> anyhow::Result<Self> {
+    pub(crate) fn new(admission: Admission, committed: Arc<Notify>) -> anyhow::Result<Self> {
         let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
-        Ok(Self { database, outbox: Outbox::new(TABLE.parse()?), committed, in_flight })
+        Ok(Self { admission, outbox: Outbox::new(TABLE.parse()?), committed, in_flight })
     }
 
     /// Returns the hotels as they were committed, or as they last were if the write deleted them.
@@ -72,8 +73,12 @@ impl Writer {
         terms: &Terms,
     ) -> Result<(Vec<Hotel>, Option<u64>), Failure> {
         // Until COMMIT is sent, giving up is safe: a dropped transaction closes its connection.
-        let (transaction, hotels, outbox_id) =
-            timeout(DEADLINE, self.stage(write, terms)).await.map_err(|_| Failure::Busy)??;
+        let admitted = timeout(DEADLINE, self.admission.begin(&write, terms)).await;
+        let Admitted { transaction, turn: _turn, permits } =
+            admitted.map_err(|_| Failure::Busy)??;
+        let staged = timeout(DEADLINE, self.stage(transaction, write, terms)).await;
+        let (transaction, hotels, outbox_id) = staged.map_err(|_| Failure::Busy)??;
+        drop(permits);
 
         failpoint("api.before_commit");
         let reply = transaction.commit().await;
@@ -89,11 +94,11 @@ impl Writer {
 
     async fn stage(
         &self,
+        mut transaction: Transaction,
         write: Write,
         terms: &Terms,
     ) -> Result<(Transaction, Vec<Hotel>, Option<u64>), Failure> {
-        let (mut transaction, outbox) =
-            (self.database.begin().await?, self.outbox.traced(terms.traceparent()));
+        let outbox = self.outbox.traced(terms.traceparent());
         let wants_id = terms.wait && !matches!(write, Write::Create(..));
         match apply(&outbox, &mut transaction, write, terms).await {
             Ok(rows) => {

@@ -4,14 +4,14 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use axum::Router;
 use axum::http::StatusCode;
-use axum::serve::ListenerExt;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::connections::Connections;
 use crate::guard::Guard;
-use crate::{Origin, Problem};
+use crate::{Origin, Problem, files};
 
 /// How long shutdown waits for open requests. A client that stalls must not hold it up for ever.
 const GRACE: Duration = Duration::from_secs(5);
@@ -21,6 +21,7 @@ pub struct Server {
     listeners: Vec<TcpListener>,
     addresses: Vec<SocketAddr>,
     guard: Guard,
+    max_connections: u32,
 }
 
 impl Server {
@@ -46,7 +47,7 @@ impl Server {
             addresses.push(listener.local_addr()?);
             listeners.push(listener);
         }
-        Ok(Self { listeners, addresses, guard })
+        Ok(Self { listeners, addresses, guard, max_connections: files::reserve_for_connections() })
     }
 
     /// Lets these requests in without the token.
@@ -57,6 +58,11 @@ impl Server {
     /// The addresses as bound, with the real port in place of port 0.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
+    }
+
+    /// How many connections it keeps open at most, which depends on the process's limit on files.
+    pub fn max_connections(&self) -> usize {
+        self.max_connections as usize
     }
 
     /// Serves until `shutdown`, then lets open requests finish.
@@ -76,22 +82,11 @@ impl Server {
             });
         let router = self.guard.protect(router).merge(open);
 
-        let servers = self.listeners.into_iter().map(|listener| {
-            let listener = listener.tap_io(|stream| {
-                // Only latency depends on it.
-                stream.set_nodelay(true).ok();
-            });
-            axum::serve(listener, router.clone())
-                .with_graceful_shutdown(shutdown.clone().cancelled_owned())
-                .into_future()
-        });
-        let out_of_grace = async {
-            shutdown.cancelled().await;
-            tokio::time::sleep(GRACE).await;
-        };
-        tokio::select! {
-            served = try_join_all(servers) => { served.context("cannot serve HTTP")?; }
-            () = out_of_grace => tracing::warn!("shutting down with HTTP requests still open"),
+        let connections = Connections::new(self.max_connections, router, shutdown.clone());
+        let accepting = self.listeners.into_iter().map(|listener| connections.accept(listener));
+        shutdown.run_until_cancelled(join_all(accepting)).await;
+        if tokio::time::timeout(GRACE, connections.closed()).await.is_err() {
+            tracing::warn!("shutting down with HTTP requests still open");
         }
         Ok(())
     }
