@@ -27,6 +27,7 @@ mod security;
 mod server_settings;
 mod setup;
 mod startup;
+mod stores;
 mod subscriptions;
 mod support;
 mod tables;

@@ -1,14 +1,14 @@
--- ARGV[3]: the shape that the caller's config asks for. ARGV[4]: the changes, as a JSON array with
+-- ARGV[3]: the hash of the caller's config. ARGV[4]: the changes, as a JSON array with
 -- the arguments of `apply` for each.
 -- Returns one letter for each change, or nil if the store must be opened first.
 
 local KEPT_DELETES = 100000
 
-local shape, floor, published, owns_rows, recounted, taking_over =
+local config_hash, floor, published, owns_rows, recounted, taking_over =
   unpack(redis.call('HMGET', meta, 'shape', 'floor', 'published', 'owns_rows', 'recounted', 'taking_over'))
 local unsound, may_evict, versions_lost, noted_versions =
   unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost', 'versions'))
-if shape ~= ARGV[3] or not floor or unsound or may_evict or versions_lost then return nil end
+if config_hash ~= ARGV[3] or not floor or unsound or may_evict or versions_lost then return nil end
 floor, recounted = tonumber(floor), tonumber(recounted) or 0
 
 -- Redis does not undo a script that fails, as one does at a forbidden command. This field is then
@@ -30,11 +30,12 @@ local moves, recount_moves = {}, {}
 ---@param key string
 ---@param bucket string
 ---@param version string
+---@param spelling string where the key's spelling is recorded, or empty for a plain key
 ---@param groups string? absent for a delete
 ---@param words string[]? the hash's fields and values
 ---@return string
-local function apply(key, bucket, version, groups, words)
-  local versions = books .. 'versions:' .. bucket
+local function apply(key, bucket, version, spelling, groups, words)
+  local versions = bookkeeping .. 'versions:' .. bucket
   local entry = redis.call('HGET', versions, key)
   local number, held, old_groups, wrote_hash = tonumber(version), 0, nil, false
   if entry then
@@ -58,11 +59,13 @@ local function apply(key, bucket, version, groups, words)
   -- Only its version shows that a hash is ours. So that is there first, and goes last.
   if replaces then redis.call('DEL', row) end
   if groups then
+    if spelling ~= '' then set_spelling(key, spelling, true) end
     -- An earlier delete may stay on record: it counts only for a key with no version.
     redis.call('HSET', versions, key, version .. (writes and '' or NO_HASH) .. groups)
     if words and writes then redis.call('HSET', row, unpack(words)) end
   else
     redis.call('HDEL', versions, key)
+    if spelling ~= '' then set_spelling(key, spelling, false) end
     -- A record of the delete would take back the memory that the row has freed.
     if full then
       newest_forgotten = math.max(newest_forgotten, number)
@@ -75,8 +78,8 @@ end
 
 local outcomes = {}
 for at, change in ipairs(cjson.decode(ARGV[4])) do outcomes[at] = apply(unpack(change)) end
-book(tally, moves, published)
-book(recount, recount_moves, false)
+add_moves(tally, moves, published)
+add_moves(recount, recount_moves, false)
 local gained = 0
 for _, by in pairs(moves) do gained = gained + by end
 if noted_versions and gained ~= 0 then redis.call('HINCRBY', meta, 'versions', gained) end

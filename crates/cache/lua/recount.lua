@@ -4,7 +4,7 @@
 -- count that differs from them, as field, right size, published size.
 -- If it finds that versions were lost, it notes that in meta and withholds the counts instead.
 
-local STEP_ROWS = 2000
+local STEP_ROWS, WINDOW = 2000, 256
 
 local generation, recounted, count_by, keeps_rows =
   unpack(redis.call('HMGET', meta, 'generation', 'recounted', 'count_by', 'keeps_rows'))
@@ -21,19 +21,30 @@ local bucket, buckets = tonumber(recounted) or 0, tonumber(ARGV[4])
 ---@type table<string, integer>
 local moves = {}
 local counted = 0
+local has_spellings = redis.call('HEXISTS', meta, 'has_spellings') == 1
 while bucket < buckets and counted < STEP_ROWS do
-  local versions = books .. 'versions:' .. bucket
-  local entries = redis.call('HVALS', versions)
-  if #entries > 0 then redis.call('PERSIST', versions) end
-  for _, entry in ipairs(entries) do
-    local _, groups = split(entry)
-    move(moves, nil, groups)
-    counted = counted + 1
+  local first, last = bucket, math.min(bucket + WINDOW, buckets) - 1
+  for _, number in ipairs(occupied('versions:', first, last)) do
+    local versions = bookkeeping .. 'versions:' .. number
+    local entries = redis.call('HVALS', versions)
+    if #entries > 0 then redis.call('PERSIST', versions) end
+    for _, entry in ipairs(entries) do
+      local _, groups = split(entry)
+      move(moves, nil, groups)
+    end
+    counted = counted + #entries
+    if counted >= STEP_ROWS then
+      last = number
+      break
+    end
   end
-  -- An empty bucket takes time too.
-  bucket, counted = bucket + 1, counted + 1
+  for _, number in ipairs(has_spellings and occupied('spellings:v1:', first, last) or {}) do
+    redis.call('PERSIST', bookkeeping .. 'spellings:v1:' .. number)
+  end
+  -- Empty buckets take time too.
+  bucket, counted = last + 1, counted + WINDOW / 2
 end
-book(recount, moves, false)
+add_moves(recount, moves, false)
 if bucket < buckets then
   redis.call('HSET', meta, 'recounted', bucket)
   return nil
@@ -74,7 +85,7 @@ if ARGV[5] == 'publish' then
   end
   redis.call('HSET', meta, 'published', 1)
   redis.call('HDEL', meta, 'taking_over', 'tally_unsound')
-  -- The pass has removed any hashes of an earlier config, so the prefix is free again.
+  -- The reconcile has removed any hashes of an earlier config, so the prefix is free again.
   if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows') end
   return differences
 end

@@ -1,5 +1,5 @@
 -- Begins a take-over: until counts are next published, any hash under the prefix may be replaced.
--- The generation ends here, so that only a pass which starts later can publish them.
+-- The generation ends here, so that only a reconcile which starts later can publish them.
 
 redis.call('HDEL', meta, 'generation', 'shape', 'may_evict', 'versions_lost')
 withhold()

@@ -25,6 +25,6 @@ local function try(prefix, list)
   return nil
 end
 
-local failure = try(books, commands)
+local failure = try(bookkeeping, commands)
 if failure or ARGV[4] ~= '1' then return failure end
 return try(rows, { { 'DEL' }, { 'HSET', 'a', 1 }, { 'TYPE' }, { 'HGETALL' }, { 'TTL' }, { 'DEL' } })

@@ -7,16 +7,26 @@ use redis::{
     AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisError, RedisResult, ScriptInvocation,
 };
 use rowrelay_runtime::{Refusal, Scope};
+use tokio::sync::OnceCell;
+
+use crate::keyspace::Probes;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
-/// The client's own limit is 500 ms, which a batch on a busy server can pass.
+/// The client's own limit is 500 ms, which a batch on a busy server can exceed.
 const CALL_LIMIT: Duration = Duration::from_secs(20);
 
-/// Connects on first use, and again after any failure.
+/// Errors after which a new connection may do better, as when a name has moved to a new primary.
+const RECONNECT_AFTER: [&str; 3] = ["READONLY", "MASTERDOWN", "NOAUTH"];
+
+/// One attempt to connect. All who wait for it share its result, so that none waits for two.
+type Attempt = Arc<OnceCell<Result<MultiplexedConnection, Arc<RedisError>>>>;
+
+/// One connection to Redis, which all clones share. It is made on first use, and again if it fails.
 #[derive(Clone)]
 pub struct Client {
     redis: redis::Client,
-    connection: Arc<Mutex<Option<MultiplexedConnection>>>,
+    attempt: Arc<Mutex<Attempt>>,
+    pub(crate) probes: Arc<Probes>,
 }
 
 impl Client {
@@ -32,46 +42,62 @@ impl Client {
             redis =
                 redis::Client::build_with_tls(server, trust).context("`ca_file` is not valid")?;
         }
-        Ok(Client { redis, connection: Arc::default() })
+        Ok(Client { redis, attempt: Arc::default(), probes: Arc::default() })
     }
 
     pub(crate) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        self.settle(command.query_async(&mut self.connection().await?).await)
+        let (attempt, mut connection) = self.connection().await?;
+        self.settle(&attempt, command.query_async(&mut connection).await)
     }
 
     pub(crate) async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T> {
-        self.settle(commands.query_async(&mut self.connection().await?).await)
+        let (attempt, mut connection) = self.connection().await?;
+        self.settle(&attempt, commands.query_async(&mut connection).await)
     }
 
     pub(crate) async fn invoke<T: FromRedisValue>(
         &self,
         script: &ScriptInvocation<'_>,
     ) -> Result<T> {
-        self.settle(script.invoke_async(&mut self.connection().await?).await)
+        let (attempt, mut connection) = self.connection().await?;
+        self.settle(&attempt, script.invoke_async(&mut connection).await)
     }
 
-    /// For a caller that gave up waiting: the link may be half open.
+    /// Makes the next call connect again, for a caller that gave up waiting on a connection that
+    /// may be half open. Calls that are under way keep the old one.
     pub(crate) fn disconnect(&self) {
-        *self.shared() = None;
+        *self.current() = Attempt::default();
     }
 
-    async fn connection(&self) -> Result<MultiplexedConnection> {
-        if let Some(connection) = self.shared().clone() {
-            return Ok(connection);
-        }
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(CONNECT_LIMIT))
-            .set_response_timeout(Some(CALL_LIMIT));
-        let connection = self.redis.get_multiplexed_async_connection_with_config(&config).await;
-        let connection = connection.with_context(|| {
+    async fn connection(&self) -> Result<(Attempt, MultiplexedConnection)> {
+        let attempt = self.current().clone();
+        let connect = async || {
+            let config = AsyncConnectionConfig::new()
+                .set_connection_timeout(Some(CONNECT_LIMIT))
+                .set_response_timeout(Some(CALL_LIMIT));
+            self.redis.get_multiplexed_async_connection_with_config(&config).await.map_err(Arc::new)
+        };
+        let connection = attempt.get_or_init(connect).await.clone();
+        let connection = connection.inspect_err(|_| self.discard(&attempt)).with_context(|| {
             format!("cannot connect to Redis at {}", self.redis.get_connection_info().addr())
         })?;
-        Ok(self.shared().insert(connection).clone())
+        Ok((attempt, connection))
     }
 
-    fn settle<T>(&self, result: RedisResult<T>) -> Result<T> {
+    /// A late failure of an old connection must not cost the one that has replaced it.
+    fn discard(&self, failed: &Attempt) {
+        let mut current = self.current();
+        if Arc::ptr_eq(&current, failed) {
+            *current = Attempt::default();
+        }
+    }
+
+    fn settle<T>(&self, attempt: &Attempt, result: RedisResult<T>) -> Result<T> {
         result.map_err(|error| {
-            self.disconnect();
+            // An error with a code is the server's answer to one call, over a sound connection.
+            if error.code().is_none_or(|code| RECONNECT_AFTER.contains(&code)) {
+                self.discard(attempt);
+            }
             if let Some(text) = refusal(&error) {
                 return Refusal { scope: Scope::Part, text }.into();
             }
@@ -85,12 +111,12 @@ impl Client {
         })
     }
 
-    fn shared(&self) -> MutexGuard<'_, Option<MultiplexedConnection>> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    fn current(&self) -> MutexGuard<'_, Attempt> {
+        self.attempt.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// What to tell the operator, if waiting will not mend this error.
+/// What to tell the operator, if waiting will not end this error.
 fn refusal(error: &RedisError) -> Option<String> {
     // Redis may go on to quote the arguments, which hold rows.
     let detail = error.detail()?.split(", with args").next()?;

@@ -7,7 +7,7 @@ use rowrelay_runtime::within;
 use crate::layout::Layout;
 use crate::{Client, Settings, scripts};
 
-/// Reads one table's published counts. They are absent while they cannot be vouched for.
+/// Reads one table's published counts. They are absent while they may not be exact.
 #[derive(Clone)]
 pub struct Counter {
     client: Client,
@@ -20,7 +20,7 @@ impl Counter {
     }
 
     pub async fn total(&self) -> Result<Option<u64>> {
-        self.client.query(&redis::Cmd::get(self.layout.book("count"))).await
+        self.client.query(&redis::Cmd::get(self.layout.named("count"))).await
     }
 
     /// For a caller with a slower way to the same answer.

@@ -1,4 +1,4 @@
-//! The names of one table's keys. `lua/books.lua` says what each holds.
+//! The names of one table's keys. `lua/prelude.lua` says what each holds.
 
 use redis::{Script, ScriptInvocation};
 use rowrelay_change::Key;
@@ -7,37 +7,37 @@ use rowrelay_change::Key;
 /// Redis packs a small hash into one block, and searches it from the start; these stay short.
 pub const BUCKETS: u32 = 16_384;
 
+/// The two prefixes under which one table's keys are.
 #[derive(Clone)]
 pub struct Layout {
     /// `rowrelay:order:`
-    pub books: String,
+    pub bookkeeping: String,
     /// `order:`
     pub rows: String,
 }
 
 impl Layout {
     pub fn new(owner: &str, prefix: &str) -> Layout {
-        Layout { books: format!("{owner}:{prefix}:"), rows: format!("{prefix}:") }
+        Layout { bookkeeping: format!("{owner}:{prefix}:"), rows: format!("{prefix}:") }
     }
 
     /// A call with the arguments that every script starts with.
     pub fn call<'a>(&self, script: &'a Script) -> ScriptInvocation<'a> {
         let mut call = script.prepare_invoke();
-        call.arg(&self.books).arg(&self.rows);
+        call.arg(&self.bookkeeping).arg(&self.rows);
         call
     }
 
-    pub fn book(&self, name: &str) -> String {
-        format!("{}{name}", self.books)
+    pub fn named(&self, name: &str) -> String {
+        format!("{}{name}", self.bookkeeping)
     }
 
     pub fn versions(&self, bucket: u32) -> String {
-        format!("{}versions:{bucket}", self.books)
+        format!("{}versions:{bucket}", self.bookkeeping)
     }
 
-    /// A SCAN pattern for every row.
-    pub fn rows_pattern(&self) -> String {
-        self.rows.chars().flat_map(|c| ['\\', c]).chain(['*']).collect()
+    pub fn spellings(&self, bucket: u32) -> String {
+        format!("{}spellings:v1:{bucket}", self.bookkeeping)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The cache store: a Redis hash for each row, and exact counts.
 //!
-//! Rows, versions and counts change together, inside Lua scripts. `lua/books.lua` lists the keys.
+//! Rows, versions and counts change together, inside Lua scripts. `lua/prelude.lua` lists the keys.
 
 mod client;
 mod counter;
 mod entry;
+mod keyspace;
 mod layout;
 mod scripts;
 mod server;

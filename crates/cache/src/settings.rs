@@ -1,7 +1,7 @@
 use rowrelay_change::{SinkName, TableName};
 use serde::{Deserialize, Deserializer, de};
 
-/// `[table.cache]`.
+/// The `[table.cache]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {

@@ -1,6 +1,9 @@
 mod claim;
+mod counts;
 mod loss;
 mod read;
+mod scan;
+mod spellings;
 mod trial;
 mod write;
 
@@ -8,23 +11,26 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
-use rowrelay_engine::{Generation, Held, Note, Origin, Outcome, Store, WrongCount, fingerprint};
+use rowrelay_engine::{
+    Counts, Generation, Held, Note, Origin, Outcome, Page, Spelling, Store, fingerprint,
+};
 use rowrelay_schema::Schema;
 use serde_json::json;
 
-use crate::layout::{BUCKETS, Layout};
+use crate::layout::Layout;
 use crate::{Client, Settings, scripts};
 
 /// Redis serves nobody else during a script. This many rows take a few milliseconds.
 const SCRIPT_ROWS: usize = 250;
 
+/// One table's hashes, counts and bookkeeping in Redis.
 pub struct CacheStore {
     name: SinkName,
     client: Client,
     layout: Layout,
     settings: Settings,
     /// Changes whenever the config asks for something else to be kept.
-    shape: String,
+    config_hash: String,
 }
 
 impl CacheStore {
@@ -35,7 +41,7 @@ impl CacheStore {
         CacheStore {
             name: settings.sink_name(),
             layout: Layout::new(owner, &settings.prefix),
-            shape: fingerprint(&json!([settings.rows, settings.count_by]).to_string()),
+            config_hash: fingerprint(&json!([settings.rows, settings.count_by]).to_string()),
             client,
             settings,
         }
@@ -43,22 +49,6 @@ impl CacheStore {
 
     async fn raise_field(&self, field: &str, to: impl redis::ToRedisArgs) -> Result<()> {
         self.client.invoke(self.layout.call(&scripts::RAISE).arg(field).arg(to)).await
-    }
-
-    /// Returns the tally field, right size and published size of each count that is wrong.
-    async fn recount(
-        &self,
-        generation: &Generation,
-        then: &str,
-    ) -> Result<Vec<(String, String, String)>> {
-        let mut step = self.layout.call(&scripts::RECOUNT);
-        step.arg(&generation.0).arg(BUCKETS).arg(then);
-        loop {
-            if let Some(differences) = self.client.invoke(&step).await? {
-                self.check_recount().await?;
-                return Ok(differences);
-            }
-        }
     }
 }
 
@@ -84,12 +74,16 @@ impl Store for CacheStore {
         self.claim(origin).await
     }
 
-    async fn apply(&self, _schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
-        self.write(changes).await
+    async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
+        self.write(schema, changes).await
     }
 
-    async fn read(&self, keys: &[Key]) -> Result<Vec<Held>> {
+    async fn read_some(&self, keys: &[Key]) -> Result<Vec<Held>> {
         self.read_rows(keys).await
+    }
+
+    async fn holds(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.have_versions(keys).await
     }
 
     fn expected(&self, _schema: &Schema, _key: &Key, row: Row) -> Result<Row> {
@@ -104,12 +98,21 @@ impl Store for CacheStore {
         &'a self,
         schema: &'a Schema,
         rows: usize,
-    ) -> BoxStream<'a, Result<Vec<(Key, Held)>>> {
-        self.scan_all(schema, rows)
+        from: Option<String>,
+    ) -> BoxStream<'a, Result<Page>> {
+        scan::pages(self, schema, rows, from)
+    }
+
+    async fn spellings(&self, plain: &[Key]) -> Result<Vec<Key>> {
+        self.find_spellings(plain).await
+    }
+
+    async fn record_spellings(&self, held: &[Spelling<'_>]) -> Result<()> {
+        self.add_spellings(held).await
     }
 
     async fn note(&self, note: Note) -> Result<Version> {
-        let read = redis::Cmd::hget(self.layout.book("meta"), note.as_str());
+        let read = redis::Cmd::hget(self.layout.named("meta"), note.as_str());
         Ok(Version(self.client.query::<Option<u64>>(&read).await?.unwrap_or_default()))
     }
 
@@ -117,30 +120,11 @@ impl Store for CacheStore {
         self.raise_field(note.as_str(), to.0).await
     }
 
-    async fn wrong_counts(&self, generation: &Generation) -> Result<Vec<WrongCount>> {
-        let wrong = |(field, right, published): (String, _, _)| {
-            let group =
-                field.split_once('\0').map(|(column, value)| (column.to_owned(), value.to_owned()));
-            WrongCount { group, right, published }
-        };
-        Ok(self.recount(generation, "compare").await?.into_iter().map(wrong).collect())
+    fn counts(&self) -> Option<&dyn Counts> {
+        Some(self)
     }
 
     async fn take_over(&self, origin: &Origin) -> Result<()> {
         self.seize(origin).await
-    }
-
-    async fn doubt(&self) -> Result<()> {
-        self.client.invoke(&self.layout.call(&scripts::WITHHOLD)).await
-    }
-
-    async fn vouch(&self, generation: &Generation) -> Result<()> {
-        let published: bool =
-            self.client.query(&redis::Cmd::hexists(self.layout.book("meta"), "published")).await?;
-        if !published {
-            self.recount(generation, "publish").await?;
-            tracing::info!(sink = %self.name, "published the counts");
-        }
-        Ok(())
     }
 }

@@ -74,6 +74,6 @@ impl Mirror {
         let whole = !state.pass_is_due()
             && state.generation.as_ref() == Some(&generation.0)
             && parked::count(self.database(), self.name().as_str(), Cause::Busy).await? == 0;
-        if whole { self.store.vouch(generation).await } else { Ok(()) }
+        if whole { self.publish_counts(generation).await } else { Ok(()) }
     }
 }

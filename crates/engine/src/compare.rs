@@ -92,11 +92,11 @@ impl Mirror {
         schema: &'a Schema,
         page_rows: usize,
     ) -> BoxStream<'a, Result<Scanned>> {
-        let compare = move |page: Vec<(Key, Held)>| async move {
+        let compare = move |crate::Page { rows: page, .. }| async move {
             let keys = page.iter().map(|(key, _)| key.clone()).collect();
             Ok(Scanned { keys, differences: self.compare_held(schema, page).await? })
         };
-        self.store.scan(schema, page_rows).map_ok(compare).try_buffered(2).boxed()
+        self.store.scan(schema, page_rows, None).map_ok(compare).try_buffered(2).boxed()
     }
 
     /// A difference may only mean that a change is on its way.

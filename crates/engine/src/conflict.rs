@@ -46,7 +46,7 @@ impl Mirror {
         if lost_to.is_empty() {
             return Ok(Vec::new());
         }
-        let mark = self.store.note(Note::Mark).await?;
+        let mark = self.store.note(Note::Watermark).await?;
         let counter = versions::next(self.database()).await?;
         // A counter that has fallen back calls for a pass, and moving it would hide that.
         if mark > counter {

@@ -46,13 +46,16 @@ impl Mirror {
                 key: Vec::new(),
                 zone: None,
             };
-            let mut pages = self.store.scan(&no_columns, PAGE_ROWS);
+            let mut pages = self.store.scan(&no_columns, PAGE_ROWS, None);
             while let Some(page) = pages.try_next().await? {
-                let deletes: Vec<_> =
-                    page.into_iter().map(|(key, _)| Change::observed(key, None, version)).collect();
+                let deletes: Vec<_> = page
+                    .rows
+                    .into_iter()
+                    .map(|(key, _)| Change::observed(key, None, version))
+                    .collect();
                 self.store.apply(&no_columns, &deletes).await?;
             }
-            self.store.vouch(&Generation(generation)).await?;
+            self.publish_counts(&Generation(generation)).await?;
         }
         sinks::finish_pass(database, sink, state.serving, 0).await?;
         tracing::info!(%sink, "the table was dropped, so the store was emptied");

@@ -36,7 +36,8 @@ pub use pace::Pace;
 pub use present::presented;
 pub use rival::{ANSWER_WITHIN, Surplus};
 pub use store::{
-    Generation, Held, Note, Origin, Outcome, REMEMBER_DELETES, Store, WrongCount, fingerprint,
+    Counts, Generation, Held, Note, Origin, Outcome, Page, READ_BYTES, REMEMBER_DELETES, Spelling,
+    Store, WrongCount, fingerprint,
 };
 pub use upkeep::{Settings, Upkeep};
 pub use verify::{Remedy, Verification, Verifier};

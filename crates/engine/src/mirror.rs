@@ -35,6 +35,16 @@ impl Mirror {
         Ok(Origin { installation, schema, database: self.database().clone() })
     }
 
+    pub(crate) async fn withhold_counts(&self) -> Result<()> {
+        let Some(counts) = self.store.counts() else { return Ok(()) };
+        counts.withhold().await
+    }
+
+    pub(crate) async fn publish_counts(&self, generation: &crate::Generation) -> Result<()> {
+        let Some(counts) = self.store.counts() else { return Ok(()) };
+        counts.publish(generation).await
+    }
+
     /// Refreshes keys straight into the store, and returns the version that it used.
     pub(crate) async fn refresh(
         &self,
@@ -149,7 +159,9 @@ impl Sink for Mirror {
     }
 
     async fn open(&self) -> Result<()> {
-        self.store.open(&self.origin().await?).await.map(drop)
+        let origin = self.origin().await?;
+        self.store.open(&origin).await?;
+        self.move_spellings(&origin.schema).await
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {

@@ -65,6 +65,10 @@ impl Mirror {
         let (mut seen, mut started) = (Seen::default(), Instant::now());
         let mut scan = self.scan(schema, self.page_rows(schema, pace).await?);
         while let Some(Scanned { keys, mut differences }) = scan.try_next().await? {
+            if schema.key_has_spellings() {
+                let held = keys.iter().cloned().zip(self.store.read(&keys).await?);
+                self.restore_spellings(schema, &Vec::from_iter(held)).await?;
+            }
             if rewrite {
                 differences.retain(|difference| difference.fault == Fault::Extra);
             } else {

@@ -36,7 +36,7 @@ impl Mirror {
             let unbroken = self.follow_history(&standing).await?;
             if replaced.is_none() && unbroken {
                 if standing.state.pass_is_due() {
-                    self.store.doubt().await?;
+                    self.withhold_counts().await?;
                 }
                 return Ok(standing);
             }
@@ -51,13 +51,13 @@ impl Mirror {
         if sink.predecessor().is_some() {
             return Ok(true);
         }
-        let mut store_mark = self.store.note(Note::Mark).await?;
+        let mut store_mark = self.store.note(Note::Watermark).await?;
         history::flag_reissued_marks(database).await?;
         let mut history = History::read(database, sink).await?;
         if store_mark > history.mark() {
             let in_use = self.is_in_use().await?;
             // A process of our own may have dealt with the break meanwhile, and then answered.
-            store_mark = self.store.note(Note::Mark).await?;
+            store_mark = self.store.note(Note::Watermark).await?;
             history = History::read(database, sink).await?;
             if in_use && store_mark > history.mark() {
                 refuse_all!(
@@ -74,7 +74,7 @@ impl Mirror {
         }
         // The new mark comes last, as it removes the evidence.
         if history.has_moved(store_mark) || broken.is_some() {
-            self.store.raise(Note::Mark, history.write_mark(database, sink).await?).await?;
+            self.store.raise(Note::Watermark, history.write_mark(database, sink).await?).await?;
         }
         Ok(broken.is_none())
     }
@@ -83,7 +83,7 @@ impl Mirror {
         let (sink, shape) = (self.name(), shape(&standing.schema));
         tracing::info!(%sink, reason, "a pass over the table is due");
         sinks::start_over(self.database(), sink, &standing.generation.0, &shape, reason).await?;
-        self.store.doubt().await
+        self.withhold_counts().await
     }
 }
 

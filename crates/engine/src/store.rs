@@ -1,4 +1,9 @@
-use anyhow::Result;
+//! The port through which the engine reaches every store.
+
+mod counts;
+mod values;
+
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use futures::stream::BoxStream;
@@ -7,6 +12,12 @@ use rowrelay_mysql::{Database, versions};
 use rowrelay_schema::Schema;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
+
+pub use self::counts::{Counts, WrongCount};
+pub use self::values::{Generation, Held, Note, Outcome, Page, Spelling};
+
+/// About the most that a store reads at once. It passes this only for the sake of one wide row.
+pub const READ_BYTES: usize = 2 << 20;
 
 /// How long a store must remember a delete. A change that is nearly this old is not trusted, and
 /// its row is read again.
@@ -23,64 +34,6 @@ impl Origin {
     /// A version above that of every change committed so far.
     pub async fn draw_version(&self) -> Result<Version> {
         versions::draw(&self.database).await
-    }
-}
-
-/// What a store has for one key.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Held {
-    /// Of the row, or of its delete. Zero if the store knows of neither.
-    pub version: Version,
-    pub content: Option<Row>,
-}
-
-#[derive(Debug, serde::Serialize)]
-pub struct WrongCount {
-    /// The column and value; `None` for the total.
-    pub group: Option<(String, String)>,
-    pub right: String,
-    pub published: String,
-}
-
-/// Tells one instance of a store from the next: it changes when what was written may be gone.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Generation(pub String);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Applied,
-    /// The store already holds this version or a higher one.
-    Duplicate,
-    /// The same, in a store where the version that it holds may be another writer's.
-    Conflict(Version),
-    /// Older than the deletes that the store remembers, so the row must be read again.
-    Unsure,
-    /// It will never be accepted. The reason may quote row values.
-    Refused(String),
-}
-
-/// A number that a store keeps beside its rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Note {
-    /// The store must be unsure of any change below it.
-    Floor,
-    /// The store's copy of the mark; see `History`.
-    Mark,
-    /// A Rowrelay on another MySQL server raises this to ask whether the store is still in use.
-    Question,
-    /// The Rowrelay that uses the store copies the question here.
-    Answer,
-}
-
-impl Note {
-    /// The name under which it is stored.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Note::Floor => "floor",
-            Note::Mark => "mark",
-            Note::Question => "question",
-            Note::Answer => "answer",
-        }
     }
 }
 
@@ -108,8 +61,24 @@ pub trait Store: Send + Sync {
     /// One outcome for each change, in order. No key appears twice. An error is an outage.
     async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>>;
 
-    /// What it has for each key right now, in order.
-    async fn read(&self, keys: &[Key]) -> Result<Vec<Held>>;
+    /// What it has right now for the leading keys, in order: as many as fit in [`READ_BYTES`], and
+    /// at least one if there are any.
+    async fn read_some(&self, keys: &[Key]) -> Result<Vec<Held>>;
+
+    /// What it has for each key right now, in order, however many bytes that takes.
+    async fn read(&self, keys: &[Key]) -> Result<Vec<Held>> {
+        let mut held = Vec::with_capacity(keys.len());
+        while held.len() < keys.len() {
+            let some = self.read_some(&keys[held.len()..]).await?;
+            ensure!(!some.is_empty(), "`{}` answered for none of the keys", self.name());
+            held.extend(some);
+        }
+        Ok(held)
+    }
+
+    /// Whether it has an entry for each key right now, in order. A scan lists every such entry.
+    /// It reads no content.
+    async fn holds(&self, keys: &[Key]) -> Result<Vec<bool>>;
 
     /// The content that `read` should give for this row.
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
@@ -129,13 +98,33 @@ pub trait Store: Send + Sync {
         false
     }
 
-    /// Everything it has, in no order, in pages of about `rows`. A key may come twice, and one
-    /// that is written meanwhile may not come. Any other that cannot be read is an error.
+    /// Everything it has, in no order, in pages of about `rows` and at most about [`READ_BYTES`].
+    /// A key may come twice, and one that is written meanwhile may not come. Any other that cannot
+    /// be read is an error.
+    ///
+    /// It goes on after the page whose cursor is `from`, or starts over if that no longer fits.
     fn scan<'a>(
         &'a self,
         schema: &'a Schema,
         rows: usize,
-    ) -> BoxStream<'a, Result<Vec<(Key, Held)>>>;
+        from: Option<String>,
+    ) -> BoxStream<'a, Result<Page>>;
+
+    /// The keys that it may hold whose plain spelling is one of these, apart from the plain ones.
+    async fn spellings(&self, plain: &[Key]) -> Result<Vec<Key>>;
+
+    /// Puts on record the spellings of rows that it already holds.
+    async fn record_spellings(&self, held: &[Spelling<'_>]) -> Result<()>;
+
+    /// Comes before `apply` writes these rows. A store whose `apply` keeps the record does nothing.
+    async fn remember_spellings(&self, _upserts: &[Spelling<'_>]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after `apply` has deleted these rows. A spelling that a later version wrote stays.
+    async fn forget_spellings(&self, _deletes: &[Spelling<'_>]) -> Result<()> {
+        Ok(())
+    }
 
     /// One of its numbers as it is right now. Zero if it was never raised.
     async fn note(&self, note: Note) -> Result<Version>;
@@ -143,9 +132,9 @@ pub trait Store: Send + Sync {
     /// Raises one of its numbers. None ever falls.
     async fn raise(&self, note: Note, to: Version) -> Result<()>;
 
-    /// The published counts that disagree with the rows it has.
-    async fn wrong_counts(&self, _generation: &Generation) -> Result<Vec<WrongCount>> {
-        Ok(Vec::new())
+    /// Its counts, if it keeps any.
+    fn counts(&self) -> Option<&dyn Counts> {
+        None
     }
 
     /// Why it must be rebuilt to match the config, if it must.
@@ -155,16 +144,6 @@ pub trait Store: Send + Sync {
 
     /// Accepts what another tool has written as its own to replace, where that can be done in place.
     async fn take_over(&self, _origin: &Origin) -> Result<()> {
-        Ok(())
-    }
-
-    /// The store may lack changes. Whatever it derives from all rows must not be shown.
-    async fn doubt(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// This generation has been given every row.
-    async fn vouch(&self, _generation: &Generation) -> Result<()> {
         Ok(())
     }
 

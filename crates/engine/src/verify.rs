@@ -60,12 +60,14 @@ impl Verifier<'_> {
         self.compare_rows(&schema, &mut found).await?;
         mirror.store.check_readable(&mirror.origin().await?).await?;
         found.uncompared = mirror.store.uncompared(&schema).await?;
-        found.wrong_counts = mirror.store.wrong_counts(&generation).await?;
+        if let Some(counts) = mirror.store.counts() {
+            found.wrong_counts = counts.wrong(&generation).await?;
+        }
         if repairing {
             if !found.wrong_counts.is_empty() {
                 tracing::info!(%sink, counts = found.wrong_counts.len(), "repaired");
                 sinks::note_repaired(database, sink, found.wrong_counts.len()).await?;
-                mirror.store.doubt().await?;
+                mirror.withhold_counts().await?;
             }
             // Every row was compared and mended, which is all that a pass would have done, unless
             // it has fields to write that cannot be compared.

@@ -1,81 +1,69 @@
-//! How a store spells the text keys that are not plain: the table `rowrelay_spellings`.
+//! Empties `rowrelay_spellings`, where earlier releases kept what each store now keeps itself.
 
 use anyhow::Result;
 use rowrelay_change::{Key, SinkName, Version};
-use rowrelay_schema::sql;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, Row};
 
 use crate::Database;
 
-pub struct Spelling<'a> {
-    pub plain: Key,
-    pub key: &'a Key,
+const PAGE: usize = 1000;
+
+/// One row of the table: a key as a store spells it.
+pub struct Recorded {
+    pub key: Key,
     pub version: Version,
+    /// The row's primary key is these two digests, in hex.
+    plain: String,
+    exact: String,
 }
 
-/// Every spelling on record for these plain keys.
-pub async fn find(database: &Database, sink: &SinkName, plain: &[Key]) -> Result<Vec<Key>> {
-    if plain.is_empty() {
-        return Ok(Vec::new());
-    }
-    let digests: Vec<_> = plain.iter().map(|key| digest(sink, key)).collect();
-    let select =
-        format!("SELECT row_key FROM rowrelay_spellings WHERE plain IN ({})", digests.join(","));
-    database
-        .fetch(AssertSqlSafe(select))
-        .await?
-        .iter()
-        .map(|row| Ok(Key::new(row.try_get_unchecked::<&str, _>(0)?)))
-        .collect()
+/// A walk over the table that yields the rows of some sinks.
+pub struct Unmoved {
+    sinks: Vec<SinkName>,
+    /// The condition for the rows that are still to be read, or `None` at the end.
+    rest: Option<String>,
 }
 
-pub async fn remember(
-    database: &Database,
-    sink: &SinkName,
-    spellings: &[Spelling<'_>],
-) -> Result<()> {
-    let values = |spelling: &Spelling| {
-        let (plain, exact) = (digest(sink, &spelling.plain), digest(sink, spelling.key));
-        format!("({plain}, {exact}, {}, {})", sql::text(spelling.key.as_str()), spelling.version)
-    };
-    let mut rows: Vec<_> = spellings.iter().map(values).collect();
-    // In one order, so that two consumers do not deadlock each other.
-    rows.sort_unstable();
-    for chunk in rows.chunks(1000) {
-        let insert = format!(
-            "INSERT INTO rowrelay_spellings (plain, exact, row_key, version) VALUES {}
-             ON DUPLICATE KEY UPDATE version = GREATEST(version, VALUES(version))",
-            chunk.join(",")
-        );
-        database.execute(AssertSqlSafe(insert)).await?;
+impl Unmoved {
+    pub fn of(sinks: Vec<SinkName>) -> Unmoved {
+        Unmoved { sinks, rest: Some("TRUE".to_owned()) }
     }
-    Ok(())
+
+    /// Returns the next rows, or `None` at the end.
+    pub async fn next(&mut self, database: &Database) -> Result<Option<Vec<Recorded>>> {
+        while let Some(rest) = &self.rest {
+            let select = format!(
+                "SELECT row_key, version, HEX(plain), HEX(exact) FROM rowrelay_spellings
+                 WHERE {rest} ORDER BY plain, exact LIMIT {PAGE}"
+            );
+            let mut page = Vec::new();
+            for row in database.fetch(AssertSqlSafe(select)).await? {
+                page.push(Recorded {
+                    key: Key::new(row.try_get_unchecked::<&str, _>(0)?),
+                    version: Version(row.try_get_unchecked(1)?),
+                    plain: row.try_get_unchecked(2)?,
+                    exact: row.try_get_unchecked(3)?,
+                });
+            }
+            self.rest = page.get(PAGE - 1).map(|Recorded { plain, exact, .. }| {
+                format!("plain > x'{plain}' OR plain = x'{plain}' AND exact > x'{exact}'")
+            });
+            // A row names its sink only through its digests.
+            page.retain(|row| self.sinks.iter().any(|sink| digest(sink, &row.key) == row.exact));
+            if !page.is_empty() {
+                return Ok(Some(page));
+            }
+        }
+        Ok(None)
+    }
 }
 
-/// Keeps a spelling that a later version has written again.
-pub async fn forget(
-    database: &Database,
-    sink: &SinkName,
-    spellings: &[Spelling<'_>],
-) -> Result<()> {
-    let condition = |spelling: &Spelling| {
-        format!(
-            "plain = {} AND exact = {} AND version < {}",
-            digest(sink, &spelling.plain),
-            digest(sink, spelling.key),
-            spelling.version
-        )
-    };
-    for chunk in spellings.chunks(200) {
-        let conditions: Vec<_> = chunk.iter().map(condition).collect();
-        database
-            .execute(AssertSqlSafe(format!(
-                "DELETE FROM rowrelay_spellings WHERE {}",
-                conditions.join(" OR ")
-            )))
-            .await?;
-    }
+/// Deletes a page that [`Unmoved::next`] returned.
+pub async fn delete(database: &Database, page: &[Recorded]) -> Result<()> {
+    let row = |row: &Recorded| format!("plain = x'{}' AND exact = x'{}'", row.plain, row.exact);
+    let rows = Vec::from_iter(page.iter().map(row)).join(" OR ");
+    database.execute(AssertSqlSafe(format!("DELETE FROM rowrelay_spellings WHERE {rows}"))).await?;
     Ok(())
 }
 
@@ -85,5 +73,5 @@ fn digest(sink: &SinkName, key: &Key) -> String {
         .chain_update([0])
         .chain_update(key.as_str())
         .finalize();
-    format!("x'{:.32x}'", digest)
+    format!("{digest:.32X}")
 }

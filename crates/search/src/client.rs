@@ -2,14 +2,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use elasticsearch::auth::Credentials;
-use elasticsearch::cert::{Certificate, CertificateValidation};
-use elasticsearch::http::Method;
-use elasticsearch::http::headers::HeaderMap;
-use elasticsearch::http::transport::{SingleNodeConnectionPool, Transport, TransportBuilder};
 use percent_encoding::percent_decode_str;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Method};
 use serde_json::Value;
 use url::Url;
 
@@ -18,7 +16,7 @@ use crate::reply::Reply;
 /// The client has no time-out of its own. This one fits a large bulk request on a busy node.
 pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(30);
 
-/// A connection to one cluster, through whichever of its nodes answers.
+/// A connection to one cluster, through whichever of its nodes answers. Clones share its sockets.
 #[derive(Clone)]
 pub struct Client {
     /// Of one cluster.
@@ -30,7 +28,9 @@ pub struct Client {
 
 #[derive(Clone)]
 struct Node {
-    transport: Transport,
+    http: reqwest::Client,
+    /// It ends in a slash, so that a path goes after any that it has.
+    base: Url,
     /// For messages; it holds no password.
     address: String,
 }
@@ -61,31 +61,45 @@ impl Client {
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply> {
-        self.send(Method::Get, path, None).await
+        self.send(Method::GET, path, None).await
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::Post, path, Some(body.to_string().into())).await
+        self.send(Method::POST, path, Some(body.to_string().into())).await
     }
 
     pub(crate) async fn put(&self, path: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::Put, path, Some(body.to_string().into())).await
+        self.send(Method::PUT, path, Some(body.to_string().into())).await
     }
 
-    /// Tries each node in turn, so a request may arrive twice. That does no harm: our writes are
-    /// versioned, and no read of ours moves a cursor on the server.
     pub(crate) async fn send(
         &self,
         method: Method,
         path: &str,
         body: Option<Bytes>,
     ) -> Result<Reply> {
+        self.send_within(method, path, body, usize::MAX).await?.context("the answer is too large")
+    }
+
+    /// Hangs up on an answer of more than `limit` bytes, and returns `None`.
+    ///
+    /// It tries each node in turn, so a request may arrive twice. That does no harm: our writes are
+    /// versioned, and no read of ours moves a cursor on the server.
+    pub(crate) async fn send_within(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Bytes>,
+        limit: usize,
+    ) -> Result<Option<Reply>> {
         let (first, count) = (self.preferred.load(Ordering::Relaxed), self.nodes.len());
         let mut result = Err(anyhow!("ELASTICSEARCH_URL names no address"));
         for index in (0..count).map(|step| (first + step) % count) {
-            result = self.nodes[index].send(method, path, self.headers.clone(), body.clone()).await;
+            result = self.nodes[index]
+                .send(method.clone(), path, self.headers.clone(), body.clone(), limit)
+                .await;
             // A node cut off from its cluster, or a gateway to a dead one, still answers.
-            if result.as_ref().is_ok_and(|reply| !matches!(reply.status, 502..=504)) {
+            if !matches!(result, Err(_) | Ok(Some(Reply { status: 502..=504, .. }))) {
                 self.preferred.store(index, Ordering::Relaxed);
                 break;
             }
@@ -103,21 +117,31 @@ impl Node {
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(form)?;
         let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let login = url
-            .password()
-            .map(|password| Credentials::Basic(decode(url.username()), decode(password)));
+        let login = url.password().map(|password| {
+            let pair = format!("{}:{}", decode(url.username()), decode(password));
+            format!("Basic {}", BASE64_STANDARD.encode(pair))
+        });
         // The HTTP client quotes the URL in its errors.
         url.set_username("").and(url.set_password(None)).map_err(|()| form())?;
-        let mut builder =
-            TransportBuilder::new(SingleNodeConnectionPool::new(url.clone())).timeout(CALL_LIMIT);
-        if let Some(login) = api_key.map(key_credentials).transpose()?.or(login) {
-            builder = builder.auth(login);
+        url.path_segments_mut().map_err(|()| form())?.pop_if_empty().push("");
+        let json = HeaderValue::from_static("application/json");
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, json.clone()), (ACCEPT, json)]);
+        if let Some(login) = api_key.map(key_authorization).transpose()?.or(login) {
+            let mut login = HeaderValue::try_from(login)?;
+            login.set_sensitive(true);
+            headers.insert(AUTHORIZATION, login);
         }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("rowrelay/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .timeout(CALL_LIMIT);
         if let Some(ca) = ca {
-            let ca = Certificate::from_pem(ca.as_bytes()).context("`ca_file` is not valid")?;
-            builder = builder.cert_validation(CertificateValidation::Full(ca));
+            let chain =
+                Certificate::from_pem_bundle(ca.as_bytes()).context("`ca_file` is not valid")?;
+            ensure!(!chain.is_empty(), "`ca_file` is not valid: it holds no PEM certificate");
+            builder = chain.into_iter().fold(builder, reqwest::ClientBuilder::add_root_certificate);
         }
-        Ok(Node { transport: builder.build()?, address: url.origin().ascii_serialization() })
+        Ok(Node { http: builder.build()?, address: url.origin().ascii_serialization(), base: url })
     }
 
     async fn send(
@@ -126,14 +150,25 @@ impl Node {
         path: &str,
         headers: HeaderMap,
         body: Option<Bytes>,
-    ) -> Result<Reply> {
+        limit: usize,
+    ) -> Result<Option<Reply>> {
+        let url = self.base.join(path.trim_start_matches('/'))?;
+        let mut request = self.http.request(method, url).headers(headers);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
         let exchange = async {
-            let response =
-                self.transport.send(method, path, headers, None::<&()>, body, None).await?;
-            Ok::<_, elasticsearch::Error>(Reply {
-                status: response.status_code().as_u16(),
-                body: response.bytes().await?,
-            })
+            let (mut response, mut body) = (request.send().await?, Vec::new());
+            while let Some(chunk) = response.chunk().await? {
+                if body.len() + chunk.len() > limit {
+                    return Ok(None);
+                }
+                body.extend_from_slice(&chunk);
+            }
+            reqwest::Result::Ok(Some(Reply {
+                status: response.status().as_u16(),
+                body: body.into(),
+            }))
         };
         exchange
             .await
@@ -142,12 +177,11 @@ impl Node {
 }
 
 /// Kibana shows a key both encoded and as `id:key`, and base64 has no colon.
-fn key_credentials(key: &str) -> Result<Credentials> {
-    if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
-        bail!("ELASTICSEARCH_API_KEY must be the encoded key or ID:KEY, with no spaces");
-    }
-    Ok(match key.split_once(':') {
-        Some((id, key)) => Credentials::ApiKey(id.to_owned(), key.to_owned()),
-        None => Credentials::EncodedApiKey(key.to_owned()),
-    })
+fn key_authorization(key: &str) -> Result<String> {
+    ensure!(
+        key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "ELASTICSEARCH_API_KEY must be the encoded key or ID:KEY, with no spaces"
+    );
+    let encoded = if key.contains(':') { BASE64_STANDARD.encode(key) } else { key.to_owned() };
+    Ok(format!("ApiKey {encoded}"))
 }

@@ -89,7 +89,7 @@ impl Index {
     pub async fn reset(&mut self, client: &Client, config: &Map<String, Value>) -> Result<()> {
         let overrides = self.overrides(config);
         if !overrides.is_empty() {
-            // The epoch comes first, because the settings are the only evidence that a pass is due.
+            // The epoch comes first, because the settings are the only evidence that a reconcile is due.
             self.raise_epoch(client).await?;
             let settings = Value::from(overrides);
             self.change_settings(client, &settings).await?;

@@ -43,7 +43,7 @@ pub async fn index(
     let index = index::find(client, name, stamp).await?;
     let index = index.with_context(|| format!("index `{name}` vanished as it was created"))?;
     if let Some(defect) = index.defect() {
-        // Nobody writes to such an index, and it would stand in the way once the cause is mended.
+        // Nobody writes to such an index, and it would stand in the way once the cause is gone.
         if reply.is_success() {
             index::delete(client, name).await?;
         }

@@ -6,8 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::Client;
-use crate::reply::Cause;
+use crate::page_size::PageSize;
+use crate::reply::{Cause, Reply};
 
+/// One document, or its absence.
 #[derive(Deserialize)]
 pub struct Fetched {
     #[serde(rename = "_version")]
@@ -26,21 +28,41 @@ pub async fn documents(client: &Client, alias: &str, ids: &[&str]) -> Result<Vec
     fetch(client, &format!("{alias}/_mget"), ids).await
 }
 
+/// The leading documents, as many as fit in one answer.
+pub async fn leading(
+    client: &Client,
+    alias: &str,
+    ids: &[&str],
+    size: &PageSize,
+) -> Result<Vec<Fetched>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (path, request) = (format!("{alias}/_mget"), |count| json!({ "ids": ids[..count] }));
+    let (count, reply) = size.post(client, &path, (1, ids.len()), request).await?;
+    size.learn(count, &reply);
+    parse(&reply, count)
+}
+
 async fn fetch(client: &Client, path: &str, ids: &[&str]) -> Result<Vec<Fetched>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    parse(&client.post(path, &json!({ "ids": ids })).await?, ids.len())
+}
+
+fn parse(reply: &Reply, asked: usize) -> Result<Vec<Fetched>> {
     #[derive(Deserialize)]
     struct Found {
         docs: Vec<Fetched>,
     }
-    if ids.is_empty() {
-        return Ok(Vec::new());
-    }
-    let Found { docs } = client.post(path, &json!({ "ids": ids })).await?.json()?;
+    let Found { docs } = reply.json()?;
     // A shard that is down says so for each document. That is not the same as "absent".
     if let Some(error) = docs.iter().find_map(|document| document.error.as_ref()) {
         // The error of one document has no status, and only its type tells a block or a privilege.
         error.refuse_if_lasting(403)?;
         bail!("the search server could not read a document: {}", error.r#type);
     }
-    ensure!(docs.len() == ids.len(), "the search server did not answer for every document");
+    ensure!(docs.len() == asked, "the search server did not answer for every document");
     Ok(docs)
 }

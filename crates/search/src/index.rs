@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use elasticsearch::http::Method;
+use reqwest::Method;
 use rowrelay_runtime::refuse;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::Client;
 use crate::stamp::Stamp;
 
+/// One index, as the server describes it.
 #[derive(Clone, Deserialize)]
 pub struct Index {
     #[serde(skip)]
@@ -59,13 +60,13 @@ pub fn only(mut found: Vec<Index>, alias: &str) -> Result<Option<Index>> {
 /// Makes all that was written so far searchable.
 pub async fn refresh(client: &Client, name: &str) -> Result<()> {
     let reply: Value =
-        client.send(Method::Post, &format!("{name}/_refresh"), None).await?.json()?;
+        client.send(Method::POST, &format!("{name}/_refresh"), None).await?.json()?;
     ensure!(reply["_shards"]["failed"] == 0, "part of `{name}` is not available");
     Ok(())
 }
 
 pub async fn delete(client: &Client, name: &str) -> Result<()> {
-    let reply = client.send(Method::Delete, name, None).await?;
+    let reply = client.send(Method::DELETE, name, None).await?;
     if reply.status == 404 { Ok(()) } else { reply.succeeded() }
 }
 
@@ -116,7 +117,7 @@ impl Index {
         client.put(&format!("{}/_settings", self.name), settings).await?.succeeded()
     }
 
-    /// Gives the index a new generation, which calls for a pass.
+    /// Gives the index a new generation, which calls for a reconcile.
     pub async fn raise_epoch(&mut self, client: &Client) -> Result<()> {
         let stamp = self.stamp().context("the index has no stamp")?;
         self.restamp(client, &stamp.in_next_epoch()).await

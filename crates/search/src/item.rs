@@ -36,6 +36,7 @@ pub enum Written {
     Refused(String),
 }
 
+/// The server's answer to one item of a bulk request.
 #[derive(Deserialize)]
 pub struct Item {
     #[serde(rename = "index", alias = "delete", alias = "update")]

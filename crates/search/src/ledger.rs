@@ -1,7 +1,8 @@
 //! A side index that remembers deletes for days. The search server forgets them after a minute,
-//! and would then let a late duplicate bring a document back.
+//! and would then let a late duplicate bring a document back. It also holds the keys' spellings.
 
 mod open;
+mod spellings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -24,6 +25,7 @@ const NEWEST: &str = "sha256:newest";
 const NEWEST_LIFETIME: Duration = Duration::from_secs(1);
 pub const PAGE: usize = 1000;
 
+/// One table's side index, which the live index shares with the one that a reindex is filling.
 pub struct Ledger {
     client: Client,
     alias: String,
@@ -50,8 +52,12 @@ pub struct Entry {
 
 impl Entry {
     pub fn has_expired(&self) -> bool {
-        self.deleted_at < (Utc::now() - REMEMBER_DELETES).timestamp_millis()
+        is_expired(self.deleted_at)
     }
+}
+
+fn is_expired(deleted_at: i64) -> bool {
+    deleted_at < (Utc::now() - REMEMBER_DELETES).timestamp_millis()
 }
 
 /// The id of the entry whose version is this note.
@@ -100,10 +106,10 @@ impl Ledger {
         newest: Version,
     ) -> Result<Vec<Option<Version>>> {
         let mut later = vec![None; upserts.len()];
-        let doubtful: Vec<_> =
+        let unsure: Vec<_> =
             (0..upserts.len()).filter(|&index| upserts[index].1 < newest).collect();
-        let ids: Vec<_> = doubtful.iter().map(|&index| upserts[index].0).collect();
-        for (index, deleted) in doubtful.into_iter().zip(self.deletes(&ids).await?) {
+        let ids: Vec<_> = unsure.iter().map(|&index| upserts[index].0).collect();
+        for (index, deleted) in unsure.into_iter().zip(self.deletes(&ids).await?) {
             later[index] = deleted.filter(|&deleted| deleted > upserts[index].1);
         }
         Ok(later)

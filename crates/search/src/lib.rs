@@ -16,6 +16,8 @@ mod ledger;
 mod live;
 mod mapping;
 mod names;
+mod page_size;
+mod read;
 mod reindex;
 mod reply;
 mod scan;

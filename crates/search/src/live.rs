@@ -33,7 +33,7 @@ impl SearchStore {
         };
         found.iter().try_for_each(|index| stamp.check(index).map(drop))?;
         let Some(index) = index::only(found, &self.names.alias)? else { return Ok(None) };
-        if index.has_alias(&self.names.retired(&stamp.shape)) {
+        if index.has_alias(&self.names.retired(&stamp.config_hash)) {
             refuse!(
                 "index `{}` was rebuilt for other `fields`, `mapping` or `settings`. \
                  Restart with the new config, or run `rowrelay reindex` with this one",
@@ -116,7 +116,7 @@ impl SearchStore {
         let reply = create::fields(&self.client, index, &self.settings.settings, added).await?;
         match reply.status {
             // A field that needs new settings too must wait for the reindex that is due.
-            400 if stamp.check(index)?.shape != stamp.shape => Ok(()),
+            400 if stamp.check(index)?.config_hash != stamp.config_hash => Ok(()),
             400 => refuse!(
                 "the search server will not add `{names}` to index `{}`: {}. Check \
                  `search.mapping` and `search.settings`, or leave the column out",

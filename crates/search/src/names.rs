@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
+/// The names of one table's indices and aliases.
 pub struct Names {
     pub alias: String,
     /// `OWNER-ALIAS`, which starts all the others.
@@ -17,23 +18,23 @@ impl Names {
         format!("{}-{suffix}", self.prefix)
     }
 
-    /// Each shape of config writes through its own alias, so that an index can shut one out.
-    pub fn write(&self, shape: &str) -> String {
-        format!("{}-write-{shape}", self.prefix)
+    /// Each config writes through its own alias, so that an index can shut one out.
+    pub fn write(&self, config_hash: &str) -> String {
+        format!("{}-write-{config_hash}", self.prefix)
     }
 
     pub fn is_write(&self, alias: &str) -> bool {
-        alias.strip_prefix(&self.write("")).is_some_and(is_shape)
+        alias.strip_prefix(&self.write("")).is_some_and(is_config_hash)
     }
 
-    /// Marks an index that replaced one of this shape.
-    pub fn retired(&self, shape: &str) -> String {
-        format!("{}-retired-{shape}", self.prefix)
+    /// Marks an index that replaced one made for this config.
+    pub fn retired(&self, config_hash: &str) -> String {
+        format!("{}-retired-{config_hash}", self.prefix)
     }
 
-    /// The shape in a write alias or a retired one.
-    pub fn shape_in<'a>(&self, alias: &'a str) -> Option<&'a str> {
-        let rest = |start: String| alias.strip_prefix(&start).filter(|rest| is_shape(rest));
+    /// The config's hash in a write alias or a retired one.
+    pub fn config_hash_in<'a>(&self, alias: &'a str) -> Option<&'a str> {
+        let rest = |start: String| alias.strip_prefix(&start).filter(|rest| is_config_hash(rest));
         rest(self.write("")).or_else(|| rest(self.retired("")))
     }
 
@@ -79,7 +80,7 @@ pub fn timestamp(time: DateTime<Utc>) -> String {
 }
 
 /// The names of an index called `orders-write` start like the write aliases of `orders`.
-fn is_shape(text: &str) -> bool {
+fn is_config_hash(text: &str) -> bool {
     text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 

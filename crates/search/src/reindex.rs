@@ -43,7 +43,7 @@ impl Reindex {
             reindex.discard(&names.ledger()).await?;
         }
         let is_resumable = |index: &Index| {
-            index.stamp().is_some_and(|stamp| stamp.shape == reindex.stamp.shape)
+            index.stamp().is_some_and(|stamp| stamp.config_hash == reindex.stamp.config_hash)
                 && index.defect().is_none()
                 && !index.is_restored_copy()
         };
@@ -82,17 +82,18 @@ impl Reindex {
             .any(Option::is_some))
     }
 
-    /// Readers and writers move in one step, and configs of any other shape are shut out.
+    /// Readers and writers move in one step, and all other configs are shut out.
     pub async fn swap(&self) -> Result<()> {
-        let (client, names, shape) =
-            (&self.live.client, &self.live.names, self.live.settings.shape());
+        let (client, names, config_hash) =
+            (&self.live.client, &self.live.names, self.live.settings.config_hash());
         index::refresh(client, &self.index).await?;
         let found = self.live.aliased().await?;
         let (mut actions, doomed) = match self.own(found.clone(), &names.alias)? {
             Some(old) => (self.retire(&old), None),
             None => (self.displace(&found), found.iter().find(|index| index.name == names.alias)),
         };
-        actions.extend([add(&self.index, &names.alias), add(&self.index, &names.write(&shape))]);
+        actions
+            .extend([add(&self.index, &names.alias), add(&self.index, &names.write(&config_hash))]);
         let Some(doomed) = doomed else { return aliases::change(client, &actions).await };
         let clone = names.kept(&names::timestamp(Utc::now()));
         keep::clone_and_swap(client, doomed, &clone, &actions).await
@@ -115,10 +116,12 @@ impl Reindex {
 
     /// The actions that set our old index aside. Deleting it would fail the searches under way.
     fn retire(&self, old: &Index) -> Vec<Value> {
-        let (names, made_for) = (&self.live.names, old.stamp().map(|stamp| stamp.shape));
-        let shapes = old.aliases.keys().filter_map(|alias| names.shape_in(alias));
-        let retired: BTreeSet<_> =
-            shapes.chain(made_for.as_deref()).filter(|other| *other != self.stamp.shape).collect();
+        let (names, made_for) = (&self.live.names, old.stamp().map(|stamp| stamp.config_hash));
+        let hashes = old.aliases.keys().filter_map(|alias| names.config_hash_in(alias));
+        let retired: BTreeSet<_> = hashes
+            .chain(made_for.as_deref())
+            .filter(|other| *other != self.stamp.config_hash)
+            .collect();
         let mut actions = self.users_aliases(old);
         actions.extend(retired.into_iter().map(|other| add(&self.index, &names.retired(other))));
         actions.extend(old.aliases.keys().map(|alias| remove(&old.name, alias)));
@@ -143,7 +146,7 @@ impl Reindex {
 
     fn is_ours(&self, alias: &str) -> bool {
         let names = &self.live.names;
-        alias == names.alias || alias == names.previous() || names.shape_in(alias).is_some()
+        alias == names.alias || alias == names.previous() || names.config_hash_in(alias).is_some()
     }
 
     fn is_live(&self, index: &Index) -> bool {

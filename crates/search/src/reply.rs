@@ -1,4 +1,4 @@
-//! The search server's answers, and what its errors mean for whoever must mend them.
+//! The search server's answers, and what its errors mean for whoever must act on them.
 
 use anyhow::{Error, Result, anyhow};
 use bytes::Bytes;
@@ -91,7 +91,7 @@ impl Cause {
                 "the search server refused the sign-in. Check the user and password in \
                  ELASTICSEARCH_URL, or whether ELASTICSEARCH_API_KEY is wrong or has expired"
             ),
-            // A cluster that has no leader reports a block too, and mends that by itself.
+            // A cluster that has no leader reports a block too, and ends that by itself.
             (403 | 429, "cluster_block_exception") => refuse!(
                 "the search server blocks the index ({kind}: {reason}). Lift the block; if a full \
                  disk set it, free some space"

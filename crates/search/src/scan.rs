@@ -8,19 +8,19 @@ use anyhow::{Context, Result, ensure};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
-use rowrelay_engine::Held;
+use rowrelay_engine::{Held, Page};
 use rowrelay_runtime::refuse;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::index::{self, Index};
+use crate::page_size::{self, PageSize};
 use crate::{Client, document};
 
-/// The server's default for `index.max_result_window`.
-const LARGEST_PAGE: usize = 10_000;
+const CURSOR_FORMAT: u32 = 1;
 
 #[derive(Deserialize)]
-struct Page {
+struct Answer {
     timed_out: bool,
     _shards: Shards,
     hits: Hits,
@@ -54,11 +54,11 @@ struct Hit {
     sort: [u64; 1],
 }
 
-struct Scan<'a> {
-    client: &'a Client,
-    alias: &'a str,
-    index: Index,
-    size: usize,
+/// How far a scan has come. The numbers mean something only in one generation of the index.
+#[derive(Deserialize, Serialize)]
+struct Cursor {
+    format: u32,
+    generation: String,
     /// The highest number that is still to be read, or `None` at the end.
     through: Option<u64>,
     /// How many numbers the next request covers. It bounds the server's work, which would otherwise
@@ -66,16 +66,35 @@ struct Scan<'a> {
     width: u64,
 }
 
+struct Scan<'a> {
+    client: &'a Client,
+    alias: &'a str,
+    index: Index,
+    rows: usize,
+    size: PageSize,
+    cursor: Cursor,
+}
+
 pub fn pages<'a>(
     client: &'a Client,
     alias: &'a str,
-    size: usize,
-) -> BoxStream<'a, Result<Vec<(Key, Held)>>> {
+    rows: usize,
+    from: Option<String>,
+) -> BoxStream<'a, Result<Page>> {
     let begin = async move {
         let index = behind(client, alias).await?;
         index::refresh(client, &index.name).await?;
-        let all = i64::MAX.unsigned_abs();
-        let scan = Scan { client, alias, index, size, through: Some(all), width: all };
+        let (generation, all) = (index.generation(), i64::MAX.unsigned_abs());
+        let cursor = from
+            .and_then(|cursor| serde_json::from_str::<Cursor>(&cursor).ok())
+            .filter(|cursor| cursor.format == CURSOR_FORMAT && cursor.generation == generation)
+            .unwrap_or(Cursor {
+                format: CURSOR_FORMAT,
+                generation,
+                through: Some(all),
+                width: all,
+            });
+        let scan = Scan { client, alias, index, rows, size: PageSize::default(), cursor };
         anyhow::Ok(stream::try_unfold(scan, async |mut scan| {
             Ok(scan.next().await?.map(|page| (page, scan)))
         }))
@@ -88,30 +107,36 @@ async fn behind(client: &Client, alias: &str) -> Result<Index> {
 }
 
 impl Scan<'_> {
-    async fn next(&mut self) -> Result<Option<Vec<(Key, Held)>>> {
-        let largest = self.index.number("max_result_window").unwrap_or(LARGEST_PAGE);
-        let mut size = self.size.min(largest);
-        while let Some(through) = self.through {
-            let mut from = through.saturating_sub(self.width);
-            let Hits { total, mut hits } = self.search(from, through, size).await?;
+    async fn next(&mut self) -> Result<Option<Page>> {
+        let largest = self.index.number("max_result_window").unwrap_or(page_size::LARGEST);
+        // The last number of a full page is read again, so a page of one would lead nowhere.
+        let mut least = largest.min(2);
+        while let Some(through) = self.cursor.through {
+            let mut from = through.saturating_sub(self.cursor.width);
+            let sizes = (least, self.rows.min(largest));
+            let Hits { total, mut hits } = self.search(from, through, sizes).await?;
             if let [first, .., last] | [first @ last] = &hits[..]
                 && total.value > hits.len()
             {
                 // Shards count on their own, so the page may end among several of one number.
                 let ([highest], [cut]) = (first.sort, last.sort);
                 if highest == cut {
-                    ensure!(size < largest, "`index.max_result_window` is too small for a scan");
-                    size = largest.min(size * 2);
+                    ensure!(
+                        hits.len() < largest,
+                        "`index.max_result_window` is too small for a scan"
+                    );
+                    least = largest.min(hits.len() * 2);
                     continue;
                 }
                 hits.retain(|hit| hit.sort > [cut]);
-                (from, self.width) = (cut + 1, (highest - cut).saturating_mul(2));
+                (from, self.cursor.width) = (cut + 1, (highest - cut).saturating_mul(2));
             } else {
-                self.width = self.width.saturating_mul(2);
+                self.cursor.width = self.cursor.width.saturating_mul(2);
             }
-            self.through = from.checked_sub(1);
+            self.cursor.through = from.checked_sub(1);
             if !hits.is_empty() {
-                return hits.into_iter().map(|hit| self.held(hit)).collect::<Result<_>>().map(Some);
+                let rows = hits.into_iter().map(|hit| self.held(hit)).collect::<Result<_>>()?;
+                return Ok(Some(Page { rows, cursor: serde_json::to_string(&self.cursor)? }));
             }
         }
         let now = behind(self.client, self.alias).await?;
@@ -119,18 +144,22 @@ impl Scan<'_> {
         Ok(None)
     }
 
-    /// The highest `size` documents of a range. Fails unless the answer accounts for all of them.
-    async fn search(&self, from: u64, through: u64, size: usize) -> Result<Hits> {
+    /// The highest documents of a range. Fails unless the answer accounts for all of them.
+    async fn search(&self, from: u64, through: u64, sizes: (usize, usize)) -> Result<Hits> {
         let name = &self.index.name;
-        let search = json!({
-            "query": { "range": { "_seq_no": { "gte": from, "lte": through } } },
-            "sort": [{ "_seq_no": "desc" }], "size": size, "version": true, "track_total_hits": true,
-        });
+        let search = |size| {
+            json!({
+                "query": { "range": { "_seq_no": { "gte": from, "lte": through } } },
+                "sort": [{ "_seq_no": "desc" }], "size": size, "version": true, "track_total_hits": true,
+            })
+        };
         // OpenSearch can filter and rewrite the hits of an index.
         let unaltered =
             self.index.setting("search.default_pipeline").map(|_| "?search_pipeline=_none");
         let path = format!("{name}/_search{}", unaltered.unwrap_or_default());
-        let page: Page = self.client.post(&path, &search).await?.json()?;
+        let (size, reply) = self.size.post(self.client, &path, sizes, search).await?;
+        let page: Answer = reply.json()?;
+        self.size.learn(page.hits.hits.len(), &reply);
         ensure!(page._shards.successful == page._shards.total, "part of `{name}` is not available");
         ensure!(!page.timed_out, "a search of `{name}` timed out, so it could not be read whole");
         ensure!(

@@ -48,9 +48,9 @@ impl Settings {
         rowrelay_change::SinkName::new("search", &self.index)
     }
     /// Changes whenever the config asks for other documents or another index.
-    pub(crate) fn shape(&self) -> String {
+    pub(crate) fn config_hash(&self) -> String {
         let mut parts = vec![json!(self.fields), json!(self.mapping), json!(self.settings)];
-        // Aliases are named by the shape, so a config without `extra` must keep the one it has.
+        // Aliases are named by this hash, so a config without `extra` must keep the one it has.
         parts.extend((!self.extra.is_empty()).then(|| json!(self.extra)));
         rowrelay_engine::fingerprint(&Value::from(parts).to_string())
     }

@@ -19,24 +19,25 @@ pub struct Stamp {
     owner: String,
     pub installation: Uuid,
     pub table: String,
-    /// Of the config that the index was made for.
-    pub shape: String,
+    /// The hash of the config that the index was made for.
+    #[serde(rename = "shape")]
+    pub config_hash: String,
     /// The version of the rules by which rows became documents when the index was made.
     #[serde(default)]
     pub documents: u32,
-    /// Rises whenever what was written may have been altered or lost, to call for a pass.
+    /// Rises whenever what was written may have been altered or lost, to call for a reconcile.
     #[serde(default)]
     pub epoch: u32,
 }
 
 impl Stamp {
-    pub fn new(owner: &str, origin: &Origin, shape: String) -> Stamp {
+    pub fn new(owner: &str, origin: &Origin, config_hash: String) -> Stamp {
         Stamp {
             format: FORMAT,
             owner: owner.to_owned(),
             installation: origin.installation,
             table: origin.schema.table.table.clone(),
-            shape,
+            config_hash,
             documents: document::FORMAT,
             epoch: 0,
         }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
-use rowrelay_engine::{Generation, Held, Note, Origin, Outcome, Store};
+use rowrelay_engine::{Generation, Held, Note, Origin, Outcome, Page, Spelling, Store};
 use rowrelay_schema::Schema;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -10,9 +10,10 @@ use tokio::sync::Mutex;
 use crate::index;
 use crate::ledger::{self, Entry, Ledger};
 use crate::names::Names;
+use crate::page_size::PageSize;
 use crate::source::Uncompared;
 use crate::stamp::Stamp;
-use crate::{Client, Settings, conditions, document, fetch, mapping, scan};
+use crate::{Client, Settings, conditions, document, mapping, scan};
 
 /// How many pages of the ledger one step of housekeeping takes on, if they have expired.
 const EXPIRED_PAGES_AT_ONCE: usize = 10;
@@ -27,6 +28,7 @@ pub struct SearchStore {
     pub(crate) write_alias: String,
     pub(crate) ledger: Ledger,
     pub(crate) uncompared: Uncompared,
+    pub(crate) read_size: PageSize,
     /// How far `tidy` has come through the ledger.
     reapplied: Mutex<Option<Entry>>,
 }
@@ -38,9 +40,10 @@ impl SearchStore {
         SearchStore {
             name: settings.sink_name(),
             owner: owner.to_owned(),
-            write_alias: names.write(&settings.shape()),
+            write_alias: names.write(&settings.config_hash()),
             ledger: Ledger::new(client.clone(), names.ledger()),
             uncompared: Uncompared::default(),
+            read_size: PageSize::default(),
             reapplied: Mutex::default(),
             names,
             client,
@@ -55,7 +58,7 @@ impl SearchStore {
     }
 
     pub(crate) fn stamp(&self, origin: &Origin) -> Stamp {
-        Stamp::new(&self.owner, origin, self.settings.shape())
+        Stamp::new(&self.owner, origin, self.settings.config_hash())
     }
 
     pub(crate) fn definition(&self, origin: &Origin) -> Result<Value> {
@@ -108,22 +111,12 @@ impl Store for SearchStore {
         self.write(schema, changes).await
     }
 
-    async fn read(&self, keys: &[Key]) -> Result<Vec<Held>> {
-        let ids: Vec<_> = keys.iter().map(document::id).collect();
-        let ids: Vec<&str> = ids.iter().map(AsRef::as_ref).collect();
-        let documents = fetch::documents(&self.client, &self.write_alias, &ids).await?;
-        let absent: Vec<_> = ids
-            .iter()
-            .zip(&documents)
-            .filter(|(_, found)| found.version.is_none())
-            .map(|(id, _)| *id)
-            .collect();
-        let mut deletes = self.ledger.deletes(&absent).await?.into_iter();
-        let held = |found: fetch::Fetched| Held {
-            version: found.version.or_else(|| deletes.next().flatten()).unwrap_or_default(),
-            content: found.source,
-        };
-        Ok(documents.into_iter().map(held).collect())
+    async fn read_some(&self, keys: &[Key]) -> Result<Vec<Held>> {
+        self.read_documents(keys).await
+    }
+
+    async fn holds(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.have_documents(keys).await
     }
 
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row> {
@@ -144,8 +137,25 @@ impl Store for SearchStore {
         &'a self,
         _schema: &'a Schema,
         rows: usize,
-    ) -> BoxStream<'a, Result<Vec<(Key, Held)>>> {
-        scan::pages(&self.client, &self.write_alias, rows)
+        from: Option<String>,
+    ) -> BoxStream<'a, Result<Page>> {
+        scan::pages(&self.client, &self.write_alias, rows, from)
+    }
+
+    async fn spellings(&self, plain: &[Key]) -> Result<Vec<Key>> {
+        self.find_spellings(plain).await
+    }
+
+    async fn record_spellings(&self, held: &[Spelling<'_>]) -> Result<()> {
+        self.ledger.note_spellings(held, None).await
+    }
+
+    async fn remember_spellings(&self, upserts: &[Spelling<'_>]) -> Result<()> {
+        self.record_spellings(upserts).await
+    }
+
+    async fn forget_spellings(&self, deletes: &[Spelling<'_>]) -> Result<()> {
+        self.ledger.note_spellings(deletes, Some(chrono::Utc::now().timestamp_millis())).await
     }
 
     async fn note(&self, note: Note) -> Result<Version> {
@@ -160,7 +170,7 @@ impl Store for SearchStore {
         let wanted = self.stamp(origin);
         let Some(index) = self.find(&wanted).await? else { return Ok(None) };
         let stamp = wanted.check(&index)?;
-        if stamp.shape != wanted.shape {
+        if stamp.config_hash != wanted.config_hash {
             return Ok(Some("`fields`, `extra`, `mapping` or `settings` changed".to_owned()));
         }
         let retyped = mapping::retyped(&self.definition(origin)?["mappings"], &index.properties());

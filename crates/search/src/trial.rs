@@ -37,7 +37,7 @@ impl SearchStore {
 
         let proves_mapping = |index: &&Index| {
             index.has_alias(&self.write_alias)
-                && index.stamp().is_some_and(|theirs| theirs.shape == stamp.shape)
+                && index.stamp().is_some_and(|theirs| theirs.config_hash == stamp.config_hash)
                 && mapping::unmapped(wanted, &index.properties()).is_empty()
                 && index.overrides(config).is_empty()
         };

@@ -50,13 +50,13 @@ impl SearchStore {
         let written = bulk.send(&client, &self.write_alias).await?;
         failpoint("search.after_write");
 
-        let mut doubtful = Vec::new();
+        let mut unsure = Vec::new();
         for (&at, written) in sent.iter().zip(written) {
             // A conflict may be with our own earlier attempt, whose look-up never happened.
             if changes[at].after().is_some()
                 && matches!(written, Written::Created | Written::Conflict(_))
             {
-                doubtful.push(at);
+                unsure.push(at);
             }
             outcomes[at] = match written {
                 Written::Created | Written::Done => Outcome::Applied,
@@ -65,8 +65,8 @@ impl SearchStore {
             };
         }
         if !sent.is_empty() {
-            let floor = self.delete_revived(&versioned(&doubtful)).await?;
-            // A request can be held up for any time. If a pass has begun meanwhile, it may have
+            let floor = self.delete_revived(&versioned(&unsure)).await?;
+            // A request can be held up for any time. If a reconcile has begun meanwhile, it may have
             // compared these rows before the request landed.
             for at in sent.into_iter().filter(|&at| changes[at].version < floor) {
                 outcomes[at] = Outcome::Unsure;

@@ -68,7 +68,7 @@ impl CacheStore {
         self.note_policy(&server, origin).await?;
         let seen = self.inspect_on(server, origin).await?;
         if seen.field("run_id") == seen.run_id
-            && seen.field("shape") == self.shape
+            && seen.field("shape") == self.config_hash
             && !seen.field("floor").is_empty()
             && ["unsound", "may_evict", "versions_lost"]
                 .iter()
@@ -91,7 +91,7 @@ impl CacheStore {
             ("run_id", seen.run_id.clone()),
             ("evictions", seen.evictions.to_string()),
             ("floor", floor.to_string()),
-            ("shape", self.shape.clone()),
+            ("shape", self.config_hash.clone()),
             ("count_by", json!(self.settings.count_by).to_string()),
             ("keeps_rows", u8::from(self.settings.rows).to_string()),
         ]);
@@ -101,7 +101,7 @@ impl CacheStore {
         Ok(Generation(self.client.invoke(&rebuild).await?))
     }
 
-    /// Claims the prefix whatever it holds. The rows stay readable until a pass replaces each.
+    /// Claims the prefix whatever it holds. The rows stay readable until a reconcile replaces each.
     pub(super) async fn seize(&self, origin: &Origin) -> Result<()> {
         let meta = self.meta().await?;
         let differs = |field, ours: String| meta.get(field).is_some_and(|theirs| *theirs != ours);
@@ -110,10 +110,12 @@ impl CacheStore {
         {
             // Its versions mean nothing here.
             self.client.invoke::<()>(&self.layout.call(&scripts::WITHHOLD)).await?;
-            let books = ["meta", "deleted", "tally"].map(|name| self.layout.book(name));
-            let books: Vec<_> =
-                (0..BUCKETS).map(|bucket| self.layout.versions(bucket)).chain(books).collect();
-            self.client.query::<()>(&redis::Cmd::unlink(books)).await?;
+            let keys = ["meta", "deleted", "tally"].map(|name| self.layout.named(name));
+            let keys: Vec<_> = (0..BUCKETS)
+                .flat_map(|bucket| [self.layout.versions(bucket), self.layout.spellings(bucket)])
+                .chain(keys)
+                .collect();
+            self.client.query::<()>(&redis::Cmd::unlink(keys)).await?;
         }
         if self.settings.rows {
             self.client.invoke::<()>(&self.layout.call(&scripts::SEIZE)).await?;
@@ -146,7 +148,10 @@ impl CacheStore {
         }
         server.check()?;
         let mut seen = self.look(server).await?;
-        if self.settings.rows && seen.field("owns_rows").is_empty() && self.holds_rows().await? {
+        if self.settings.rows
+            && seen.field("owns_rows").is_empty()
+            && self.client.has_keys_under(prefix).await?
+        {
             // Another process may have claimed the prefix and written to it during the scan.
             seen.meta = self.meta().await?;
             let only_meta_was_lost = seen.meta.is_empty() && self.holds_versions().await?;
@@ -173,22 +178,11 @@ impl CacheStore {
     }
 
     async fn meta(&self) -> Result<HashMap<String, String>> {
-        self.client.query(&redis::Cmd::hgetall(self.layout.book("meta"))).await
+        self.client.query(&redis::Cmd::hgetall(self.layout.named("meta"))).await
     }
 
     pub(super) async fn meta_field(&self, name: &str) -> Result<Option<String>> {
-        self.client.query(&redis::Cmd::hget(self.layout.book("meta"), name)).await
-    }
-
-    async fn holds_rows(&self) -> Result<bool> {
-        let mut cursor = 0;
-        loop {
-            let (next, keys) = self.scan_rows(cursor).await?;
-            if next == 0 || !keys.is_empty() {
-                return Ok(!keys.is_empty());
-            }
-            cursor = next;
-        }
+        self.client.query(&redis::Cmd::hget(self.layout.named("meta"), name)).await
     }
 
     async fn holds_versions(&self) -> Result<bool> {

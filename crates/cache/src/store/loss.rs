@@ -1,5 +1,5 @@
 //! Notices that versions are gone. Their hashes can then no longer be told from another's, so
-//! neither a change nor a pass may touch them, and only a take-over mends the cache.
+//! neither a change nor a reconcile may touch them, and only a take-over repairs the cache.
 
 use anyhow::Result;
 use rowrelay_engine::Origin;
@@ -40,7 +40,7 @@ impl CacheStore {
         } else {
             return Ok(());
         };
-        // Where no hashes are kept, a pass writes the versions again.
+        // Where no hashes are kept, a reconcile writes the versions again.
         if self.settings.rows {
             refuse!(
                 "{cause}, so stale and deleted rows under `{}` cannot be told from another's keys. \

@@ -1,39 +1,51 @@
 //! Reads back what Redis holds.
 
-use std::ops::Range;
-
 use anyhow::Result;
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
 use rowrelay_change::{Key, Row, Version};
-use rowrelay_engine::Held;
-use rowrelay_schema::Schema;
+use rowrelay_engine::{Held, READ_BYTES};
 
 use super::{CacheStore, SCRIPT_ROWS};
-use crate::layout::{self, BUCKETS};
-use crate::{entry, scripts};
+use crate::{entry, layout, scripts};
 
 /// Stands beside the columns in a row's content, for the groups that the row is counted in.
 pub(super) const COUNTED: &str = "(counts)";
 /// Stands there too for a hash that someone has given an expiry, so that it is written again.
 const EXPIRY: &str = "(expiry)";
 
-const BUCKETS_AT_ONCE: u32 = 32;
+/// A word takes about this much memory besides its text. `lua/read.lua` counts the same.
+const WORD_BYTES: usize = 16;
 
 /// A version, the row's groups if it is counted, the words of its hash, and whether that expires.
 type Stored = (u64, Option<String>, Vec<(Vec<u8>, Vec<u8>)>, bool);
 
 impl CacheStore {
+    /// Reads the leading keys, until their rows fill [`READ_BYTES`].
     pub(super) async fn read_rows(&self, keys: &[Key]) -> Result<Vec<Held>> {
-        let mut held = Vec::with_capacity(keys.len());
-        for chunk in keys.chunks(SCRIPT_ROWS) {
+        let (mut held, mut room) = (Vec::new(), READ_BYTES);
+        while held.len() < keys.len() && room > 0 {
             let mut read = self.layout.call(&scripts::READ);
-            for key in chunk {
+            read.arg(room);
+            for key in keys[held.len()..].iter().take(SCRIPT_ROWS) {
                 read.arg(key.as_str()).arg(layout::bucket(key));
             }
-            held.extend(self.client.invoke::<Vec<Stored>>(&read).await?.into_iter().map(content));
+            let stored: Vec<Stored> = self.client.invoke(&read).await?;
+            room = room.saturating_sub(stored.iter().map(bytes).sum());
+            held.extend(stored.into_iter().map(content));
         }
         Ok(held)
+    }
+
+    /// A hash that awaits a take-over has no version. It does not count as held, since its owner
+    /// may have written it after the scan, and its row would then never be loaded or counted.
+    pub(super) async fn have_versions(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut ask = redis::pipe();
+        for key in keys {
+            ask.hexists(self.layout.versions(layout::bucket(key)), key.as_str());
+        }
+        self.client.pipeline(&ask).await
     }
 
     pub(super) fn content_of(&self, row: &Row) -> Row {
@@ -42,69 +54,11 @@ impl CacheStore {
         content.push(COUNTED, entry::groups(&self.settings.count_by, row).into());
         content
     }
+}
 
-    /// Every key that has a version, then during a take-over every hash that has none.
-    pub(super) fn scan_all<'a>(
-        &'a self,
-        schema: &'a Schema,
-        rows: usize,
-    ) -> BoxStream<'a, Result<Vec<(Key, Held)>>> {
-        let versioned = stream::iter((0..BUCKETS).step_by(BUCKETS_AT_ONCE as usize))
-            .then(|first| self.versioned_keys(first..first + BUCKETS_AT_ONCE));
-        let strays = stream::try_unfold(Some(0), move |cursor| async move {
-            let Some(cursor) = cursor else { return Ok(None) };
-            if cursor == 0 && self.meta_field("taking_over").await?.is_none() {
-                return Ok(None);
-            }
-            let (next, names) = self.scan_rows(cursor).await?;
-            anyhow::Ok(Some((self.strays(schema, names).await?, (next != 0).then_some(next))))
-        });
-        let keys =
-            versioned.chain(strays).map_ok(|keys| stream::iter(keys).map(anyhow::Ok)).try_flatten();
-        let pages = keys.try_chunks(rows).map_err(|error| error.1);
-        pages
-            .and_then(move |keys| async move {
-                Ok(keys.iter().cloned().zip(self.read_rows(&keys).await?).collect())
-            })
-            .boxed()
-    }
-
-    async fn versioned_keys(&self, buckets: Range<u32>) -> Result<Vec<Key>> {
-        let mut ask = redis::pipe();
-        for bucket in buckets {
-            ask.hkeys(self.layout.versions(bucket));
-        }
-        let keys: Vec<Vec<String>> = self.client.pipeline(&ask).await?;
-        Ok(keys.into_iter().flatten().map(Key::new).collect())
-    }
-
-    /// A name that could not be one of the table's keys, such as `order:stats`, is not ours.
-    async fn strays(&self, schema: &Schema, names: Vec<Vec<u8>>) -> Result<Vec<Key>> {
-        let key = |name: Vec<u8>| {
-            Some(Key::new(String::from_utf8(name).ok()?.strip_prefix(&self.layout.rows)?))
-        };
-        let mut keys: Vec<_> = names
-            .into_iter()
-            .filter_map(key)
-            .filter(|key| self.settings.rows && schema.is_key(key))
-            .collect();
-        if !keys.is_empty() {
-            let mut ask = redis::pipe();
-            for key in &keys {
-                ask.hexists(self.layout.versions(layout::bucket(key)), key.as_str());
-            }
-            let mut versioned = self.client.pipeline::<Vec<bool>>(&ask).await?.into_iter();
-            keys.retain(|_| versioned.next() == Some(false));
-        }
-        Ok(keys)
-    }
-
-    /// One step of a SCAN over the keys under the prefix.
-    pub(super) async fn scan_rows(&self, cursor: u64) -> Result<(u64, Vec<Vec<u8>>)> {
-        let mut scan = redis::cmd("SCAN");
-        scan.arg(cursor).arg("MATCH").arg(self.layout.rows_pattern()).arg("COUNT").arg(5000);
-        self.client.query(&scan).await
-    }
+fn bytes((_, groups, fields, _): &Stored) -> usize {
+    let words = fields.iter().map(|(column, value)| column.len() + value.len() + 2 * WORD_BYTES);
+    groups.as_ref().map_or(0, String::len) + words.sum::<usize>()
 }
 
 fn content((version, groups, fields, expires): Stored) -> Held {

@@ -25,7 +25,7 @@ impl CacheStore {
                  Grant that with ACL SETUSER, or change the setting that forbids it: {error}"
             );
         }
-        self.scan_rows(0).await?;
+        self.client.scan_step(self.layout.rows.as_bytes(), 0).await?;
         let is_full = self.client.server().await?.is_full();
         Ok(Vec::from_iter(is_full.then(|| FULL.to_owned())))
     }

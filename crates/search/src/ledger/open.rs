@@ -44,7 +44,7 @@ impl Ledger {
         let name = format!("{}-1", self.alias);
         let mut definition = json!({
             "settings": { "number_of_shards": 1, "auto_expand_replicas": "0-1" },
-            "mappings": { "dynamic": false, "properties": {
+            "mappings": { "dynamic": false, "_source": { "enabled": true, "includes": [], "excludes": [] }, "properties": {
                 "id": { "type": "keyword" }, "version": { "type": "long" }, "deleted_at": { "type": "date" },
             } },
         });

@@ -4,17 +4,61 @@
 --                and how many versions there should be
 --   versions:N   hash: key -> the present row's version, then NO_HASH unless Rowrelay wrote the
 --                row's hash, then the groups it is counted in
+--   spellings:v1:N
+--                hash: a digest of a plain key -> its other spellings that have a version, as a
+--                JSON array. Only text keys with capitals, accents or trailing spaces are there
 --   deleted      sorted set: key -> the version of its delete
 --   tally        hash: '' -> the total, 'COLUMN\0VALUE' -> that group's size
 --   recount      hash: a second tally, while one is being made from the versions
 --   count        the published total; count:COLUMN the published groups
 
 ---@type string, string
-local books, rows = ARGV[1], ARGV[2]
-local meta, deleted = books .. 'meta', books .. 'deleted'
-local tally, recount, count = books .. 'tally', books .. 'recount', books .. 'count'
+local bookkeeping, rows = ARGV[1], ARGV[2]
+local meta, deleted = bookkeeping .. 'meta', bookkeeping .. 'deleted'
+local tally, recount, count = bookkeeping .. 'tally', bookkeeping .. 'recount', bookkeeping .. 'count'
 
 local NO_HASH = '!'
+
+---Finds the buckets that may exist. Most of a small cache's do not, and one call rules out many.
+---@param kind string what their names start with
+---@param first integer
+---@param last integer
+---@return integer[]
+local function occupied(kind, first, last)
+  local names, found = {}, {}
+  for bucket = first, last do names[#names + 1] = bookkeeping .. kind .. bucket end
+  local function search(from, to)
+    local existing = redis.call('EXISTS', unpack(names, from, to))
+    if existing * 4 > to - from then
+      for at = from, to do found[#found + 1] = first + at - 1 end
+    elseif existing > 0 then
+      local middle = math.floor((from + to) / 2)
+      search(from, middle)
+      search(middle + 1, to)
+    end
+  end
+  search(1, #names)
+  return found
+end
+
+---Puts a key on the record of its plain spelling, or takes it off.
+---@param key string
+---@param place string the record's bucket and field, with a colon between
+---@param present boolean
+local function set_spelling(key, place, present)
+  local bucket, field = string.match(place, '^(%d+):(.+)$')
+  local hash, keys, was_present = bookkeeping .. 'spellings:v1:' .. bucket, {}, false
+  for _, other in ipairs(cjson.decode(redis.call('HGET', hash, field) or '[]')) do
+    if other == key then was_present = true else keys[#keys + 1] = other end
+  end
+  if present == was_present then return end
+  if present then keys[#keys + 1] = key end
+  if #keys == 0 then
+    redis.call('HDEL', hash, field)
+  elseif redis.call('HSET', hash, field, cjson.encode(keys)) == 1 then
+    redis.call('HSET', meta, 'has_spellings', 1)
+  end
+end
 
 ---@param entry string
 ---@return number version, string groups, boolean wrote_hash
@@ -67,7 +111,7 @@ end
 ---@param hash string
 ---@param moves table<string, integer>
 ---@param published boolean
-local function book(hash, moves, published)
+local function add_moves(hash, moves, published)
   for field, by in pairs(deltas(moves)) do
     if by ~= 0 then
       local size = redis.call('HINCRBY', hash, field, by)
