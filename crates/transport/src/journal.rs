@@ -113,3 +113,6 @@ impl Journal {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz;

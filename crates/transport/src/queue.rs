@@ -30,7 +30,8 @@ pub enum Fact {
 /// The answer to one [`Sender::send`]. An error means that the transport as a whole has failed.
 pub type Confirmation = BoxFuture<'static, Result<Fact>>;
 
-/// A way into one sink's queue. Its caller keeps at most 256 messages unconfirmed.
+/// A way into one sink's queue. Its caller keeps at most 200 messages unconfirmed, and
+/// awaits the confirmations in order.
 #[async_trait]
 pub trait Sender: Send + Sync {
     /// Sends packed messages in order, numbered from `first`, and does not wait for the queue.

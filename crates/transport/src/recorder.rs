@@ -53,3 +53,29 @@ impl Recorder {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rowrelay_change::{Change, Version};
+
+    use super::*;
+    use crate::Brief;
+
+    #[tokio::test]
+    async fn records_are_dropped_while_too_many_changes_wait() {
+        let (sender, mut waiting) = channel(WAITING_RECORDS);
+        let recorder = Recorder { sender, room: Arc::new(Semaphore::new(WAITING_CHANGES)) };
+        let write = |changes| {
+            let brief = |_| Brief::of(&Change::observed(1.into(), None, Version(1)));
+            let briefs = (0..changes).map(brief).collect();
+            recorder.write(Record::new("cache.a", &"a".parse().unwrap(), briefs));
+        };
+        write(WAITING_CHANGES);
+        write(1);
+        assert_eq!(waiting.len(), 1);
+
+        drop(waiting.recv().await.unwrap());
+        write(1);
+        assert_eq!(waiting.len(), 1);
+    }
+}
