@@ -52,7 +52,8 @@ impl Outbox {
         format!("DELETE FROM items WHERE id = {id};") + &self.append("delete", id..=id, "")
     }
 
-    fn append(self, op: &str, ids: RangeInclusive<u64>, label: &str) -> String {
+    /// Only the outbox rows, with no write to the table.
+    pub fn append(self, op: &str, ids: RangeInclusive<u64>, label: &str) -> String {
         let payload = |id| json!({ "format": 1, "row": item(id, label) });
         let rows = match self {
             Outbox::Nothing => return String::new(),
@@ -202,6 +203,12 @@ impl World {
         self.outbox_drains().await;
         let compare = async || same(&self.item_rows().await, &self.documents("{name}").await?);
         eventually("the index equals the table", compare).await;
+    }
+
+    /// Waits until no sink is owed a reconcile.
+    pub async fn nothing_is_owed(&self) {
+        let owed = "SELECT COUNT(*) FROM rowrelay_sinks WHERE requested > served";
+        until_eq("no sink is owed a reconcile", 0, async || self.number(owed).await).await;
     }
 }
 

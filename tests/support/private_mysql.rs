@@ -141,6 +141,13 @@ impl Drop for PrivateMysql {
 }
 
 impl World {
+    /// A new world on a server of its own, started with these options.
+    pub async fn on_private_mysql(options: &[&str]) -> World {
+        let mut world = World::new().await;
+        world.use_private_mysql(PrivateMysql::start(options).await).await;
+        world
+    }
+
     /// Moves this world's database, which must still be empty, to `mysql`.
     pub async fn use_private_mysql(&mut self, mysql: PrivateMysql) {
         self.sql("DROP DATABASE {name}").await;

@@ -35,6 +35,8 @@ struct Shared {
     link: watch::Sender<Link>,
     swallowed: AtomicUsize,
     broken: AtomicUsize,
+    accepted: AtomicUsize,
+    closed: AtomicUsize,
 }
 
 impl Proxy {
@@ -48,6 +50,8 @@ impl Proxy {
             link: watch::Sender::new(Link::Open),
             swallowed: AtomicUsize::new(0),
             broken: AtomicUsize::new(0),
+            accepted: AtomicUsize::new(0),
+            closed: AtomicUsize::new(0),
         });
         let accepting = tokio::spawn(accept(listener, upstream, shared.clone()));
         Proxy { server, url, shared, accepting }
@@ -66,6 +70,17 @@ impl Proxy {
     pub fn broken(&self) -> usize {
         self.shared.broken.load(Ordering::Relaxed)
     }
+
+    /// How many connections clients have ever made.
+    pub fn accepted(&self) -> usize {
+        self.shared.accepted.load(Ordering::Relaxed)
+    }
+
+    /// How many connections are open now.
+    pub fn open(&self) -> usize {
+        let closed = self.shared.closed.load(Ordering::Relaxed);
+        self.accepted() - closed
+    }
 }
 
 impl Drop for Proxy {
@@ -78,7 +93,12 @@ async fn accept(listener: TcpListener, upstream: String, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        connections.spawn(join(client, upstream.clone(), shared.clone()));
+        shared.accepted.fetch_add(1, Ordering::Relaxed);
+        let (upstream, shared) = (upstream.clone(), shared.clone());
+        connections.spawn(async move {
+            join(client, upstream, shared.clone()).await.ok();
+            shared.closed.fetch_add(1, Ordering::Relaxed);
+        });
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use lapin::{Channel, Connection, ConnectionProperties};
 use reqwest::Method;
@@ -29,6 +29,7 @@ pub struct World {
     pub(super) private_mysql: Option<PrivateMysql>,
     pub(super) private_redis: Option<PrivateRedis>,
     launches: AtomicU32,
+    has_broker: AtomicBool,
     turn: Turn,
 }
 
@@ -55,6 +56,7 @@ impl World {
             private_mysql: None,
             private_redis: None,
             launches: AtomicU32::new(0),
+            has_broker: AtomicBool::new(true),
             turn,
         }
     }
@@ -109,6 +111,12 @@ impl World {
         });
     }
 
+    /// Under `direct`, processes started from now on get no `AMQP_URL`.
+    pub fn set_transport(&self, transport: &str) {
+        self.edit_config(|config| drop(config.insert("transport".into(), transport.into())));
+        self.has_broker.store(transport != "direct", Ordering::Relaxed);
+    }
+
     pub async fn migrate(&self) {
         self.rowrelay(&["migrate"]).finish().await.expect_code(0);
     }
@@ -123,6 +131,9 @@ impl World {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).env_clear();
         command.envs(Server::ALL.map(|server| (server.variable(), self.url(server).to_string())));
+        if !self.has_broker.load(Ordering::Relaxed) {
+            command.env_remove(Server::Rabbitmq.variable());
+        }
         let log = self
             .directory
             .path()
