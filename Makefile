@@ -33,12 +33,15 @@ upgrade-check: ## Run today's build on what the released build has stored, and o
 fuzz: ## Fuzz the parsers with new random inputs; CASES=N for each property
 	PROPTEST_CASES=$(or $(CASES),20000) cargo test --workspace --locked --lib --bins --no-fail-fast -- fuzz::
 
-chaos: ## Run the fault soak, on servers of its own; takes FAULTS=500, SEED=N and CLUSTER=1
-	ROWRELAY_TEST_FAULTS=$(or $(FAULTS),500) $(if $(SEED),ROWRELAY_TEST_SEED=$(SEED)) \
+chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|direct, FAULTS=500, SEED=N and CLUSTER=1
+	$(if $(filter-out rabbitmq direct,$(TRANSPORT)),$(error TRANSPORT must be rabbitmq or direct))
+	for transport in $(or $(TRANSPORT),rabbitmq $(if $(CLUSTER),,direct)); do \
+		ROWRELAY_TEST_FAULTS=$(or $(FAULTS),500) $(if $(SEED),ROWRELAY_TEST_SEED=$(SEED)) \
 		scripts/with-servers chaos $(if $(CLUSTER),scripts/cluster run) \
-		cargo test --workspace --locked --test integration -- chaos::soak --nocapture
+		cargo test --workspace --locked --test integration -- overlapping_faults_on_$$transport --nocapture || exit; \
+	done
 
-bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one
+bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one, and ONLY=scale those of scale
 	scripts/with-servers bench cargo bench --locked --bench bench -- $(ONLY)
 
 lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, JavaScript and alert rules

@@ -2,13 +2,18 @@
 //!
 //! It goes in rounds. In each, a backfill runs again and again into one of the four stores, so it
 //! can heal none of the other three. Then the writers pause, and every guarantee is checked.
+//!
+//! On the direct transport a long outage has a store reconciled, so every other round has none.
 
 mod checks;
 mod cluster;
+mod counts;
 mod deck;
 mod faults;
 mod foreign;
+mod layout;
 mod plant;
+mod recovery;
 mod subscriber;
 mod watch;
 
@@ -19,13 +24,17 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 
 use self::checks::Checker;
-use self::deck::{Deck, Fault};
-use self::plant::{Plant, Store};
+use self::deck::{Deck, Fault, Severity};
+use self::layout::{Store, Transport};
+use self::plant::Plant;
 use super::stage::seeded;
 
-const SHORT_RUN: usize = 20;
+/// On each transport.
+const SHORT_RUN: usize = 10;
 const FAULTS_IN_A_ROUND: usize = 50;
 const FAULTS_AT_ONCE: usize = 4;
+/// Before each fault, so that they do not all begin together.
+const LONGEST_PAUSE_MS: u64 = 1000;
 
 /// The faults that struck, by kind and target.
 #[derive(Default)]
@@ -37,34 +46,51 @@ struct Tally {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn every_guarantee_holds_through_overlapping_faults() {
+async fn every_guarantee_holds_through_overlapping_faults_on_rabbitmq() {
+    Box::pin(soak(Transport::Rabbitmq)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn every_guarantee_holds_through_overlapping_faults_on_direct() {
+    Box::pin(soak(Transport::Direct)).await;
+}
+
+async fn soak(transport: Transport) {
     let goal =
         std::env::var("ROWRELAY_TEST_FAULTS").map_or(SHORT_RUN, |goal| goal.parse().unwrap());
     let (mut rng, started) = (seeded(), Instant::now());
-    let mut plant = Plant::start(&mut rng).await;
+    let mut plant = Plant::start(transport, &mut rng).await;
     let (mut checker, mut stores) = (Checker::new(&plant).await, Store::ALL);
     rng.shuffle(&mut stores);
-    let (deck, tally) = (RefCell::new(Deck::new(rng)), RefCell::new(Tally::default()));
+    let (deck, tally) = (RefCell::new(Deck::new(transport, rng)), RefCell::new(Tally::default()));
 
-    for backfilled in stores.iter().cycle().take_while(|_| tally.borrow().total() < goal) {
-        note(&format!("a round begins, with a backfill of {backfilled:?}"));
+    let severities = match transport {
+        Transport::Rabbitmq => [Severity::Lasting; 2],
+        Transport::Direct => [Severity::Brief, Severity::Lasting],
+    };
+    let rounds = stores.into_iter().cycle().zip(severities.into_iter().cycle());
+    for (backfilled, severity) in rounds.take_while(|_| tally.borrow().total() < goal) {
+        note(&format!("a round of {severity:?} faults begins, with a backfill of {backfilled:?}"));
         let enough = tally.borrow().total() + FAULTS_IN_A_ROUND;
         // A round that has to wait for a restart may as well go on.
         let goes_on =
             |tally: &Tally| tally.total() < goal && (tally.total() < enough || tally.restarts > 0);
-        plant.refreshed.replace([*backfilled].into());
+        plant.backfilled = backfilled;
+        plant.refreshed.replace([backfilled].into());
         let play = async {
-            let lanes = (0..FAULTS_AT_ONCE).map(|_| strike_while(goes_on, &plant, &deck, &tally));
+            let lanes =
+                (0..FAULTS_AT_ONCE).map(|_| strike_while(goes_on, severity, &plant, &deck, &tally));
             tokio::select! {
                 _ = join_all(lanes) => {}
-                never = plant.keep_backfilling(*backfilled) => match never {},
+                never = plant.keep_backfilling() => match never {},
             }
-            plant.finish_backfill(*backfilled).await;
-            checker.check(&plant, *backfilled).await;
+            plant.finish_backfill().await;
+            checker.check(&plant, severity).await;
         };
         tokio::select! {
             () = Box::pin(play) => {}
             never = watch::stores(&plant) => match never {},
+            never = counts::watch(&plant) => match never {},
         }
         note(&format!("all is well after {} faults", tally.borrow().total()));
     }
@@ -72,22 +98,24 @@ async fn every_guarantee_holds_through_overlapping_faults() {
     plant.stop().await;
     tally.borrow().print();
     checker.print(&plant);
-    println!("It took {:.0?}.", started.elapsed());
+    println!("It took {:.0?} on {transport:?}.", started.elapsed());
+    checker.assert_reconciles_were_rare();
 }
 
 async fn strike_while(
     goes_on: impl Fn(&Tally) -> bool,
+    severity: Severity,
     plant: &Plant,
     deck: &RefCell<Deck>,
     tally: &RefCell<Tally>,
 ) {
     while goes_on(&tally.borrow()) {
-        let (fault, mut rng) = deck.borrow_mut().draw();
-        tokio::time::sleep(Duration::from_millis(rng.u64(..2500))).await;
+        let (fault, mut rng) = deck.borrow_mut().draw(severity);
+        tokio::time::sleep(Duration::from_millis(rng.u64(..LONGEST_PAUSE_MS))).await;
         note(&format!("begin {fault:?}"));
         let restarts = usize::from(matches!(fault, Fault::KillServer(_) | Fault::KillLeader(_)));
         tally.borrow_mut().restarts += restarts;
-        let struck = Box::pin(plant.strike(fault, rng)).await;
+        let struck = Box::pin(plant.strike(fault, severity, rng)).await;
         note(&format!("{} {fault:?}", if struck { "end" } else { "missed" }));
         let (mut tally, (kind, target)) = (tally.borrow_mut(), fault.heading());
         tally.restarts -= restarts;

@@ -1,4 +1,7 @@
-//! Clients that create, edit and delete rows until they are stopped. Each row has one writer.
+//! Clients that create, edit and delete rows until they are stopped. Each row has one writer, but
+//! for those of [`rivals`].
+
+mod rivals;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use self::rivals::Contention;
 use super::history::{History, Outcome, State};
 use super::sql_client::SqlClient;
 use crate::support::servers::Server;
@@ -29,6 +33,7 @@ const HOT_STEPS: u64 = 100;
 const WRITERS: u64 = 4;
 /// Each writer also revisits this many rows of its own, and slowly moves on to others.
 const WINDOW: u64 = 6;
+const CITIES: [&str; 3] = ["上海", "北京", "深圳"];
 
 /// How a write reaches Rowrelay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +44,8 @@ pub enum Route {
     KeyOnly,
     /// SQL on `items`.
     Binlog,
+    /// SQL on `tb_hotel`, with outbox rows that hold the whole change. Only rivals write so.
+    Payload,
 }
 
 pub struct Write {
@@ -63,6 +70,7 @@ struct Shared {
     apis: watch::Sender<[Option<Url>; 2]>,
     mean_pause_ms: u64,
     history: Mutex<History>,
+    contention: Contention,
     next_written_once: AtomicU64,
     /// Held for reading during each write.
     gate: RwLock<()>,
@@ -73,6 +81,11 @@ impl Route {
     pub fn ids(self) -> Range<u64> {
         let size = 100 * WRITTEN_ONCE;
         self as u64 * size..(self as u64 + 1) * size
+    }
+
+    /// Whether each change reaches the sinks by itself, and under the version of its outbox row.
+    pub fn has_payloads(self) -> bool {
+        matches!(self, Route::Api | Route::Payload)
     }
 
     pub fn table(self) -> &'static str {
@@ -90,11 +103,13 @@ impl Traffic {
             apis: watch::Sender::default(),
             mean_pause_ms,
             history: Mutex::default(),
+            contention: Contention::default(),
             next_written_once: AtomicU64::new(route.ids().start + WRITTEN_ONCE),
             gate: RwLock::default(),
             stop: CancellationToken::new(),
         });
-        let writers = (0..WRITERS).map(|writer| shared.clone().write(writer, rng.fork())).collect();
+        let writers = if route == Route::Payload { 0 } else { WRITERS };
+        let writers = (0..writers).map(|writer| shared.clone().write(writer, rng.fork())).collect();
         Traffic { route, shared, writers }
     }
 
@@ -125,6 +140,11 @@ impl Traffic {
         self.shared.gate.write().await
     }
 
+    /// Panics as soon as one of the writers has.
+    pub fn assert_writing(&self) {
+        assert!(!self.shared.stop.is_cancelled(), "a writer of {:?} has failed", self.route);
+    }
+
     /// Lets the writes in flight finish.
     pub async fn stop(&mut self) {
         self.shared.stop.cancel();
@@ -134,6 +154,7 @@ impl Traffic {
 
 impl Shared {
     async fn write(self: Arc<Shared>, writer: u64, mut rng: Rng) {
+        let _failure = self.stop.drop_guard_ref();
         let (mut sql, mut hot_rows) = (SqlClient::new(self.mysql.clone(), self.route), 0);
         let own = |nth: u64| self.route.ids().start + 1 + writer + WRITERS * nth;
         for step in 0.. {
@@ -153,7 +174,7 @@ impl Shared {
             let poison = if self.route == Route::Binlog && step % 100 == 0 { POISON } else { "" };
             let state =
                 (!existed || rng.u8(..3) > 0).then(|| format!("row {writer}.{step}{poison}"));
-            let city = rng.choice(["上海", "北京", "深圳"]).unwrap();
+            let city = rng.choice(CITIES).unwrap();
             let write = Write { id, existed, state, city, hot };
 
             let writing = self.gate.read().await;

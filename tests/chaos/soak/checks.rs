@@ -1,18 +1,21 @@
 //! Holds MySQL to the history of writes, and every sink to both, while the writers pause.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
 use sqlx::Row;
 
-use super::plant::{Plant, Role, SINKS, Store};
+use super::deck::Severity;
+use super::layout::{Store, Transport};
+use super::plant::Plant;
 use super::subscriber::Subscriber;
-use super::{faults, foreign, note};
+use super::{counts, foreign, note, recovery};
 use crate::chaos::history::Doubts;
 use crate::chaos::traffic::POISON;
 use crate::support::cache::Hash;
 use crate::support::search::same;
-use crate::support::servers::{Server, servers};
+use crate::support::servers::Server;
 use crate::support::wait::{eventually, until_eq};
 use crate::support::world::World;
 
@@ -28,6 +31,8 @@ pub struct Checker {
     exact_counts: usize,
     withheld_counts: usize,
     poison_rows: usize,
+    /// For each round and each store but the backfilled one, whether it was owed a reconcile.
+    owed: Vec<(Severity, bool)>,
 }
 
 impl Checker {
@@ -36,48 +41,72 @@ impl Checker {
         Checker { passes: passes(&plant.world).await, ..Checker::default() }
     }
 
-    pub async fn check(&mut self, plant: &Plant, backfilled: Store) {
-        let world = &plant.world;
+    pub async fn check(&mut self, plant: &Plant, severity: Severity) {
+        let (world, backfilled) = (&plant.world, plant.backfilled);
         let _paused = join_all(plant.traffic.iter().map(|traffic| traffic.pause())).await;
         note("the writers have paused");
-        recovered(plant).await;
-        eventually("every sink has every write", async || self.sinks_agree(plant).await).await;
+        recovery::wait(plant).await;
+        eventually("every sink that is owed nothing has every write", async || {
+            self.sinks_agree(plant, &owed(plant).await).await
+        })
+        .await;
+        counts::compare(plant, world.redis().await).await.unwrap();
 
         let mut passes_now = passes(world).await;
         passes_now.insert(sink(world, backfilled), self.passes[&sink(world, backfilled)]);
         assert_eq!(passes_now, self.passes, "a pass could have hidden a loss");
 
-        // Rowrelay cannot know that a restarted Redis kept everything.
-        let mut doubted = plant.refreshed.borrow().clone();
-        doubted.remove(&backfilled);
-        // The hotel example's `core` reads `changed`, and one of the writers gives only keys.
-        let standing = ["parked search.{name}-item", "old_values_unknown relay"];
-        let mut findings = BTreeSet::from(standing.map(|finding| world.fill(finding)));
-        findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
-        until_eq("status has just these findings", findings, async || findings_of(world).await)
-            .await;
-        for store in Store::ALL.into_iter().filter(|store| store.server == Server::Redis) {
+        let doubted = eventually("status has just the findings that are due", async || {
+            // Rowrelay cannot know that a restarted Redis kept everything.
+            let mut doubted = plant.refreshed.borrow().clone();
+            doubted.remove(&backfilled);
+            doubted.extend(owed(plant).await);
+            let (due, seen) = (findings_due(world, &doubted).await, findings_of(world).await);
+            if seen == due { Ok(doubted) } else { Err(format!("saw {seen:?}, wanted {due:?}")) }
+        })
+        .await;
+        let owed = owed(plant).await;
+        let others = Store::ALL.into_iter().filter(|&store| store != backfilled);
+        self.owed.extend(others.map(|store| (severity, owed.contains(&store))));
+        self.reconcile(plant, &doubted).await;
+        if !owed.is_empty() {
+            note(&format!("{owed:?} were owed a reconcile"));
+            let agree = async || self.sinks_agree(plant, &HashSet::new()).await;
+            eventually("the reconciled sinks have every write", agree).await;
+        }
+        counts::compare(plant, world.redis().await).await.unwrap();
+        foreign::assert_untouched(world).await;
+        assert_logs_are_clean(world);
+        self.passes = passes(world).await;
+    }
+
+    /// The counts of a doubted cache must be absent before, and those of all caches exact after.
+    async fn reconcile(&mut self, plant: &Plant, doubted: &HashSet<Store>) {
+        let world = &plant.world;
+        for &index in doubted.iter().filter(|store| store.server == Server::Search) {
+            plant.backfill(index).await;
+        }
+        for store in Store::caches() {
             let count = format!("{{name}}:{}:count", store.name());
             if doubted.contains(&store) {
                 let shown = async || world.redis_keys(&format!("{count}*")).await.len();
                 until_eq("the counts are withheld", 0, shown).await;
                 self.withheld_counts += 1;
                 plant.backfill(store).await;
-            } else if store != backfilled {
+            } else if store != plant.backfilled {
                 self.exact_counts += 1;
             }
             let rows = table(world, store.table).await;
             let exact = async || world.counts_at_match(&count, &rows, &["city"]).await;
             eventually(&format!("the counts of {store:?} are exact"), exact).await;
         }
-        foreign::assert_untouched(world).await;
-        assert_logs_are_clean(world);
-        self.passes = passes(world).await;
     }
 
-    async fn sinks_agree(&mut self, plant: &Plant) -> Result<(), String> {
-        let world = &plant.world;
-        self.subscriber.read(world).await;
+    async fn sinks_agree(&mut self, plant: &Plant, owed: &HashSet<Store>) -> Result<(), String> {
+        let (world, subscribed) = (&plant.world, plant.transport == Transport::Rabbitmq);
+        if subscribed {
+            self.subscriber.read(world).await;
+        }
         self.doubts.clear();
         let (hotels, items) = (table(world, "tb_hotel").await, table(world, "items").await);
         let rows_of = |table| if table == "items" { &items } else { &hotels };
@@ -88,13 +117,18 @@ impl Checker {
                 .filter(|(id, _)| traffic.route.ids().contains(id));
             let (commits, doubts) = traffic.history().check(names.collect());
             self.doubts.push(doubts);
-            self.subscriber.has(traffic.route, &commits)?;
+            if subscribed {
+                self.subscriber.has(traffic.route, &commits)?;
+            }
         }
         let is_poison = |row: &Hash| row["name"].ends_with(POISON);
-        for store in Store::ALL {
+        for store in Store::ALL.into_iter().filter(|store| !owed.contains(store)) {
             let mut wanted = rows_of(store.table).clone();
             wanted.retain(|_, row| store.server == Server::Redis || !is_poison(row));
             same(&wanted, &held(world, store).await?).map_err(|how| format!("{store:?}: {how}"))?;
+        }
+        if owed.contains(&Store { table: "items", server: Server::Search }) {
+            return Ok(());
         }
         let poison = items.iter().filter(|(_, row)| is_poison(row));
         let wanted: BTreeMap<_, _> =
@@ -107,10 +141,15 @@ impl Checker {
 
     pub fn print(&self, plant: &Plant) {
         for (traffic, doubts) in plant.traffic.iter().zip(&self.doubts) {
-            let history = traffic.history();
+            let (history, contention) = (traffic.history(), traffic.contention());
             println!(
-                "{:?}: {} writes acknowledged, {} rolled back or refused; {doubts:?}",
-                traffic.route, history.acknowledged, history.not_written
+                "{:?}: {} writes acknowledged, {} rolled back or refused, {} with NOWAIT, {} behind \
+                 another to the same row; {doubts:?}",
+                traffic.route,
+                history.acknowledged,
+                history.not_written,
+                contention.nowait.load(Ordering::SeqCst),
+                contention.overlapping.load(Ordering::SeqCst),
             );
         }
         println!(
@@ -121,41 +160,43 @@ impl Checker {
             plant.backfills.get(),
         );
         println!(
-            "Counts were exact {} times with no rebuild, and withheld {} times after a restart.",
-            self.exact_counts, self.withheld_counts
+            "Counts were exact {} times with no rebuild, and withheld {} times. After {} kills of \
+             Redis, published counts equalled its rows {} times.",
+            self.exact_counts,
+            self.withheld_counts,
+            plant.redis_kills.get(),
+            plant.counts_after_kills.get(),
         );
+        let reconciled = self.owed.iter().filter(|(_, owed)| *owed).count();
+        println!("A store was owed a reconcile in {reconciled} of {} checks.", self.owed.len());
+    }
+
+    /// An engine that had every store reconciled at the least fault would pass all other checks.
+    pub fn assert_reconciles_were_rare(&self) {
+        let times =
+            |owed| self.owed.iter().filter(|&&check| check == (Severity::Brief, owed)).count();
+        assert!(times(true) <= 2 * times(false), "brief faults left most stores owed a reconcile");
     }
 }
 
-/// Waits until every process is back at its post, so that none hides behind its twin, and no late
-/// duplicate is still on its way.
-async fn recovered(plant: &Plant) {
-    let world = &plant.world;
-    for (&who, process) in &plant.processes {
-        let mut process = process.lock().await;
-        if let Some(process) = faults::running(who, &mut process).filter(|_| who.0 == Role::Api) {
-            let line = process.logged("console listening").await;
-            let probe = format!("http://{}/readyz", line.rsplit_once("address=").unwrap().1);
-            let status = async || world.http.get(&probe).send().await.unwrap().status().as_u16();
-            until_eq("the console is ready", 200, status).await;
-        }
+/// The stores that the direct transport has left behind. With RabbitMQ none may be.
+async fn owed(plant: &Plant) -> HashSet<Store> {
+    if plant.transport == Transport::Rabbitmq {
+        return HashSet::new();
     }
-    world.outbox_drains().await;
-    let standbys = "SELECT COUNT(*) FROM performance_schema.processlist
-        WHERE db = '{name}' AND state = 'User lock'";
-    until_eq("the relay, the reader and upkeep have standbys", 3, async || {
-        world.number(standbys).await
-    })
-    .await;
-    // Only this way does RabbitMQ count the messages that consumers hold, and consumers in reserve.
-    let idle = SINKS.map(|sink| format!("{}\t0\t2", world.queue_name(sink)));
-    eventually("each queue is empty and has both consumers", async || {
-        let queues =
-            servers(&["rabbitmqctl", "list_queues", "name", "messages", "consumers"]).await;
-        let all_idle = idle.iter().all(|idle| queues.lines().any(|line| line == idle));
-        if all_idle { Ok(()) } else { Err(queues) }
-    })
-    .await;
+    let rows = plant.world.rows("SELECT sink FROM rowrelay_sinks WHERE requested > served").await;
+    let sinks: Vec<String> = rows.iter().map(|row| row.get_unchecked(0)).collect();
+    Store::ALL.into_iter().filter(|&store| sinks.contains(&sink(&plant.world, store))).collect()
+}
+
+async fn findings_due(world: &World, doubted: &HashSet<Store>) -> BTreeSet<String> {
+    // The hotel example's `core` reads `changed`, and the SQL writers give no old values.
+    let mut findings = BTreeSet::from(["old_values_unknown relay".to_owned()]);
+    if world.number("SELECT COUNT(*) FROM rowrelay_parked WHERE cause = 'refused'").await > 0 {
+        findings.insert(world.fill("parked search.{name}-item"));
+    }
+    findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
+    findings
 }
 
 async fn table(world: &World, table: &str) -> Rows {

@@ -3,12 +3,9 @@
 use fastrand::Rng;
 
 use super::cluster;
-use super::plant::{Role, SINKS};
+use super::layout::{Role, Transport, Who};
 use crate::support::proxy::Link;
 use crate::support::servers::{STACK, Server};
-
-/// A role, and which of its instances.
-pub type Who = (Role, usize);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -26,53 +23,82 @@ pub enum Fault {
     KillLeader(&'static str),
 }
 
+/// How long the faults of a round may keep a store from its changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// For too short a time to have it reconciled on the direct transport, which would hide a loss.
+    Brief,
+    Lasting,
+}
+
 pub struct Deck {
+    transport: Transport,
     cards: Vec<Fault>,
     rng: Rng,
 }
 
 impl Deck {
-    pub fn new(rng: Rng) -> Deck {
-        Deck { cards: Vec::new(), rng }
+    pub fn new(transport: Transport, rng: Rng) -> Deck {
+        Deck { transport, cards: Vec::new(), rng }
     }
 
     /// With the dice for its details, which so do not depend on how the faults overlap.
-    pub fn draw(&mut self) -> (Fault, Rng) {
-        if self.cards.is_empty() {
-            self.cards = all();
+    /// The faults that are too severe stay in the deck for a later round.
+    pub fn draw(&mut self, severity: Severity) -> (Fault, Rng) {
+        let fits = |fault: &Fault| severity == Severity::Lasting || !fault.lasts();
+        loop {
+            if let Some(at) = self.cards.iter().position(fits) {
+                return (self.cards.remove(at), self.rng.fork());
+            }
+            self.cards.extend(all(self.transport));
             self.rng.shuffle(&mut self.cards);
         }
-        (self.cards.pop().unwrap(), self.rng.fork())
     }
 }
 
-fn all() -> Vec<Fault> {
+fn all(transport: Transport) -> Vec<Fault> {
     let breaks = |who, server| {
         [Link::Cut, Link::HalfOpen, Link::LosingReplies].map(|link| Fault::Break(who, server, link))
     };
-    let mut faults = vec![Fault::MemoryAlarm];
-    for who @ (role, _) in Role::instances() {
-        faults.extend([Fault::Kill(who), Fault::Freeze(who)]);
-        if !role.steps().is_empty() {
-            faults.extend([Fault::KillAtStep(who), Fault::FreezeAtStep(who)]);
+    let mut faults = Vec::new();
+    for who @ (role, _) in transport.instances() {
+        // It stands for three roles, and has the failpoints of all.
+        for _ in 0..if role == Role::Engine { 3 } else { 1 } {
+            faults.extend([Fault::Kill, Fault::Freeze].map(|fault| fault(who)));
+            faults.extend([Fault::KillAtStep, Fault::FreezeAtStep].map(|fault| fault(who)));
         }
         faults.extend(role.servers().iter().flat_map(|&server| breaks(Some(who), server)));
     }
-    for server in Server::ALL {
+    for &server in transport.servers() {
         faults.push(Fault::FreezeServer(server));
         faults.extend(breaks(None, server));
         // Restarts are too slow for the short run, and only this stack's Redis keeps its data.
         if *STACK == "chaos" {
-            faults.push(Fault::KillServer(server));
+            faults.extend(vec![
+                Fault::KillServer(server);
+                if server == Server::Redis { 2 } else { 1 }
+            ]);
         }
     }
-    if cluster::nodes().len() > 1 {
-        faults.extend(SINKS.map(Fault::KillLeader));
+    if transport == Transport::Rabbitmq {
+        faults.push(Fault::MemoryAlarm);
+        if cluster::nodes().len() > 1 {
+            faults.extend(transport.sinks().iter().copied().map(Fault::KillLeader));
+        }
     }
     faults
 }
 
 impl Fault {
+    /// Whether the engine suffers from it for long, however soon it is mended.
+    fn lasts(self) -> bool {
+        match self {
+            Fault::Break(None | Some((Role::Engine, _)), _, link) => link != Link::Cut,
+            Fault::KillServer(_) => true,
+            _ => false,
+        }
+    }
+
     /// Its kind and target in the tally.
     pub fn heading(self) -> (&'static str, String) {
         let (kind, target) = match self {

@@ -8,8 +8,9 @@ use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
 use super::cluster;
-use super::deck::{Fault, Who};
-use super::plant::{Plant, Role, Store};
+use super::deck::{Fault, Severity};
+use super::layout::{Role, Store, Who};
+use super::plant::Plant;
 use crate::broker::Tweak;
 use crate::support::process::Process;
 use crate::support::proxy::Link;
@@ -21,11 +22,11 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 impl Plant {
     /// Returns whether it is known to have struck.
-    pub async fn strike(&self, fault: Fault, mut rng: Rng) -> bool {
+    pub async fn strike(&self, fault: Fault, severity: Severity, mut rng: Rng) -> bool {
         let frozen =
             matches!(fault, Fault::Freeze(_) | Fault::FreezeAtStep(_) | Fault::FreezeServer(_));
         // A long one outlasts leases and heartbeats, so that the work has moved on when it ends.
-        let long = rng.u8(..10) < if frozen { 5 } else { 1 };
+        let long = rng.u8(..10) < if frozen { 5 } else { 1 } && severity == Severity::Lasting;
         let hold = Duration::from_millis(rng.u64(if long { 10_000..17_000 } else { 200..2000 }));
         match fault {
             Fault::Kill(who) => return self.kill(who, hold).await,
@@ -74,10 +75,14 @@ impl Plant {
     /// starts, and the first is woken after `frozen_for`, or else killed.
     async fn stop_at_step(&self, who: Who, frozen_for: Option<Duration>, mut rng: Rng) -> bool {
         let (role, instance) = who;
+        let step = rng.choice(role.steps());
+        if role == Role::Backfill {
+            return self.stop_backfill_at(step, frozen_for).await;
+        }
         let mut pair =
             [self.processes[&(role, 0)].lock().await, self.processes[&(role, 1)].lock().await];
         pair.iter_mut().for_each(|process| process.take().unwrap().kill());
-        let victim = self.spawn(who, rng.choice(role.steps()).copied()).await;
+        let victim = self.spawn(who, step).await;
         let struck = timeout(PATIENCE, victim.struck()).await.is_ok();
         *pair[1 - instance] = Some(self.spawn((role, 1 - instance), None).await);
         *pair[instance] = Some(match frozen_for.filter(|_| struck) {
@@ -94,6 +99,27 @@ impl Plant {
         struck
     }
 
+    /// The next backfill resumes the work of one that is killed.
+    async fn stop_backfill_at(&self, step: Option<&str>, frozen_for: Option<Duration>) -> bool {
+        let who = (Role::Backfill, 0);
+        let mut process = self.processes[&who].lock().await;
+        *process = None;
+        let mut victim = self.spawn(who, step).await;
+        // One that resumes after its scan never comes to the scan's failpoint.
+        let is_over =
+            async || victim.log().contains("failpoint struck") || victim.ended().is_some();
+        timeout(PATIENCE, until("the backfill freezes or ends", is_over)).await.ok();
+        let struck = victim.ended().is_none()
+            && victim.log().contains("failpoint struck")
+            && stops(victim.id()).await;
+        if let Some(hold) = frozen_for.filter(|_| struck) {
+            sleep(hold).await;
+            victim.wake();
+            *process = Some(victim);
+        }
+        struck
+    }
+
     async fn break_links(
         &self,
         who: Option<Who>,
@@ -102,7 +128,7 @@ impl Plant {
         hold: Duration,
     ) -> bool {
         let (mut proxies, mut turns) = (Vec::new(), Vec::new());
-        for each in Role::instances().filter(|&each| who.is_none_or(|who| who == each)) {
+        for each in self.transport.instances().filter(|&each| who.is_none_or(|who| who == each)) {
             let links = &self.links[&(each, server)];
             turns.push(links.turn.lock().await);
             proxies.extend(&links.proxies);
@@ -124,10 +150,10 @@ impl Plant {
         let _turn = self.servers[&server].lock().await;
         assert!(server.pid().is_some(), "{server:?} has died by itself");
         if server == Server::Redis {
-            let caches = Store::ALL.into_iter().filter(|store| store.server == server);
-            self.refreshed.borrow_mut().extend(caches);
+            self.refreshed.borrow_mut().extend(Store::caches());
         }
         server.kill().await;
+        self.redis_kills.update(|kills| kills + usize::from(server == Server::Redis));
         self.outage(server, Duration::ZERO).await;
         server.start().await;
     }

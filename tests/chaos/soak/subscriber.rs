@@ -70,7 +70,7 @@ impl Subscriber {
             let kept = news(messages);
             let mut rest = kept.iter();
             let complete = match route {
-                Route::Api => kept == wanted,
+                Route::Api | Route::Payload => kept == wanted,
                 // A replay repeats changes under higher versions.
                 Route::Binlog => wanted.iter().all(|state| rest.any(|other| other == state)),
                 // Changes close together may become one.

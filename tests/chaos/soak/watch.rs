@@ -7,9 +7,10 @@ use std::time::Duration;
 use futures::future::select_all;
 use serde_json::{Value, json};
 
-use super::plant::{Plant, Store};
+use super::layout::Store;
+use super::plant::Plant;
 use crate::chaos::history::State;
-use crate::chaos::traffic::{Route, Traffic};
+use crate::chaos::traffic::Traffic;
 use crate::support::servers::Server;
 use crate::support::world::World;
 
@@ -36,6 +37,7 @@ async fn watch(plant: &Plant, traffic: &Traffic, store: Store) -> Infallible {
     let mut rows = HashMap::<u64, Progress>::new();
     loop {
         tokio::time::sleep(EVERY).await;
+        traffic.assert_writing();
         let ids = Vec::from(traffic.history().recent.clone());
         let sightings = match store.server {
             Server::Search => documents(&plant.world, store, &ids).await,
@@ -47,7 +49,7 @@ async fn watch(plant: &Plant, traffic: &Traffic, store: Store) -> Infallible {
             continue;
         };
         // A refresh may read ahead of the changes that follow it, and a binlog reader may replay.
-        let in_order = traffic.route == Route::Api && !plant.refreshed.borrow().contains(&store);
+        let in_order = traffic.route.has_payloads() && !plant.refreshed.borrow().contains(&store);
         // This index forgets deletes at once, so a late duplicate may show until the ledger is asked.
         let versioned = (store.table, store.server) != ("items", Server::Search);
         let history = traffic.history();
