@@ -72,6 +72,32 @@ pub async fn cost_of_tracing(rows: u64) {
     rates[1].percent_of(&rates[0]).report("with, beside without", "%");
 }
 
+pub async fn transports(rows: u64) {
+    println!("transport: a drain of {rows} hotels, on the direct transport beside RabbitMQ");
+    // Each has its own database, as a change of transport would have the index reconciled.
+    let worlds = [fixture::hotels(rows).await, fixture::hotels(rows).await];
+    worlds[1].edit_config(|config| drop(config.insert("transport".into(), "direct".into())));
+    drain(&worlds[0], rows, &["search"]).await;
+    let (mut rates, mut memory) = <([Rounds; 2], [Rounds; 2])>::default();
+    for round in 0..ROUNDS {
+        // Each side goes first in turn, as the search server keeps warming up.
+        for side in [round % 2, 1 - round % 2] {
+            fixture::start_empty(&worlds[side]).await;
+            let drained = drain_into_empty(&worlds[side], rows).await;
+            rates[side].push(drained.rate);
+            memory[side].push(drained.megabytes);
+        }
+    }
+    for (side, name) in ["through RabbitMQ", "on the direct transport"].into_iter().enumerate() {
+        rates[side].report(name, "changes/s");
+        memory[side].report("  peak memory", "MB");
+    }
+    rates[1].percent_of(&rates[0]).report("the direct transport beside RabbitMQ", "%");
+    for world in &worlds {
+        world.hotels_agree().await;
+    }
+}
+
 pub async fn drain(world: &World, rows: u64, sinks: &[&str]) -> Drained {
     fixture::keep_sinks(world, sinks);
     fixture::start_empty(world).await;

@@ -24,6 +24,10 @@ impl Rounds {
         Rounds(self.0.iter().zip(&other.0).map(|(one, other)| one.max(*other)).collect())
     }
 
+    pub fn least_of(&self, other: &Rounds) -> Rounds {
+        Rounds(self.0.iter().zip(&other.0).map(|(one, other)| one.min(*other)).collect())
+    }
+
     pub fn percent_of(&self, other: &Rounds) -> Rounds {
         Rounds(self.times(other).0.iter().map(|ratio| ratio * 100.0).collect())
     }
@@ -31,15 +35,39 @@ impl Rounds {
     pub fn report(&self, what: &str, unit: &str) {
         println!("  {what:<44} {self} {unit}");
     }
+
+    /// For a figure that is meant to stay under `limit`.
+    pub fn report_beside_limit(&self, what: &str, unit: &str, limit: f64) {
+        let share = self.sorted()[self.0.len() / 2] / limit * 100.0;
+        self.report(what, &format!("{unit}; {share:.0}% of the target, which is under {limit}"));
+    }
+
+    fn sorted(&self) -> Vec<f64> {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted
+    }
+}
+
+/// Reports a figure that was measured once.
+pub fn single(what: &str, value: f64, unit: &str) {
+    Rounds(vec![value]).report(what, unit);
+}
+
+/// The same, for one that is meant to stay under `limit`.
+pub fn beside_limit(what: &str, value: f64, unit: &str, limit: f64) {
+    Rounds(vec![value]).report_beside_limit(what, unit, limit);
 }
 
 /// The median, then the lowest and highest.
 impl fmt::Display for Rounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
+        let sorted = self.sorted();
         let (low, median, high) = (sorted[0], sorted[sorted.len() / 2], sorted[sorted.len() - 1]);
         let digits = if median < 10.0 { 2 } else { usize::from(median < 100.0) };
+        if sorted.len() == 1 {
+            return write!(f, "{median:>8.digits$}");
+        }
         write!(f, "{median:>8.digits$} ({low:.digits$} to {high:.digits$})")
     }
 }

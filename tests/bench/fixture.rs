@@ -83,6 +83,8 @@ pub async fn start_empty(world: &World) {
     let cached = sinks.contains("[table.cache]");
     soon(async || process.log().matches("loaded the table").count() > usize::from(cached)).await;
     soon(async || world.cached_count().await.is_some() == cached).await;
+    let owed = "SELECT COUNT(*) FROM rowrelay_sinks WHERE requested > served";
+    soon(async || world.number(owed).await == 0).await;
     assert!(process.terminate().await.success());
     world.sql("DROP TABLE tb_hotel; RENAME TABLE aside TO tb_hotel").await;
     // The swap stands in for writing the rows. Rowrelay would take it for a restore, and sweep.
@@ -96,7 +98,7 @@ pub async fn forget_stores(world: &World) {
         world.search_call(Method::DELETE, index, None).await;
     }
     world.redis_call::<()>(&["FLUSHALL"]).await;
-    world.sql("DELETE FROM rowrelay_sinks").await;
+    world.sql("DELETE FROM rowrelay_sinks; DELETE FROM rowrelay_progress").await;
 }
 
 /// One outbox row for each of the first hotels. Returns the id of the last.

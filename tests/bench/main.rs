@@ -1,20 +1,25 @@
 //! `make bench`. Each figure is a ratio between two sides measured in the same run.
 //!
 //! `make bench ONLY=drain` runs the benchmarks with that name; `ONLY="drain 50000"` sets their size
-//! too, in rows or seconds.
+//! too, in rows, seconds or tables. `ROWRELAY_BENCH_SHRINK=100` divides every size, for a smoke run.
 
 #![allow(clippy::unwrap_used)]
 
 mod api;
 mod backfill;
+mod backlog;
 mod binlog;
+mod crowd;
 mod direct;
 mod drain;
 mod figures;
 mod fixture;
 mod idle;
 mod latency;
+mod narrow;
 mod pgsync;
+mod probe;
+mod reconcile;
 mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
@@ -29,7 +34,7 @@ use futures::future::LocalBoxFuture;
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 16] = [
     ("drain", 1_000_000, |rows| drain::run(rows).boxed_local()),
     ("backfill", 1_000_000, |rows| backfill::run(rows).boxed_local()),
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
@@ -42,20 +47,40 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("verify", 1_000_000, |rows| verify::run(rows).boxed_local()),
     ("transaction", 1_000_000, |rows| binlog::one_transaction(rows).boxed_local()),
     ("takeover", 0, |_| takeover::run().boxed_local()),
+    ("transport", 200_000, |rows| drain::transports(rows).boxed_local()),
+    ("backlog", 1_000_000, |rows| backlog::run(rows).boxed_local()),
+    ("wide", 2000, |rows| reconcile::wide(rows).boxed_local()),
+    ("reconcile", 10_000_000, |rows| reconcile::run(rows).boxed_local()),
 ];
+
+/// What the name `scale` stands for.
+const SCALE: [&str; 5] = ["tables", "busy", "appear", "backlog", "reconcile"];
 
 #[tokio::main]
 async fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (sizes, names): (Vec<_>, Vec<_>) =
         arguments.partition(|argument| argument.parse::<u64>().is_ok());
-    let known = BENCHMARKS.map(|(name, ..)| name);
+    let known = [&BENCHMARKS.map(|(name, ..)| name)[..], &crowd::NAMES, &["scale"]].concat();
     for name in &names {
         assert!(known.contains(&name.as_str()), "`{name}` is not one of {known:?}");
     }
+    let is_named = |name: &str| names.iter().any(|named| named == name);
+    let wanted = |name: &str| {
+        names.is_empty() || is_named(name) || (is_named("scale") && SCALE.contains(&name))
+    };
+    let size_or = |usual| sizes.first().map_or(shrunk(usual), |size| size.parse().unwrap());
     for (name, size, run) in BENCHMARKS {
-        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
-            run(sizes.first().map_or(size, |size| size.parse().unwrap())).await;
+        if wanted(name) {
+            run(size_or(size)).await;
         }
     }
+    if crowd::NAMES.into_iter().any(wanted) {
+        crowd::run(size_or(crowd::TABLES), wanted).await;
+    }
+}
+
+/// The size itself, except in a smoke run.
+fn shrunk(size: u64) -> u64 {
+    size.div_ceil(std::env::var("ROWRELAY_BENCH_SHRINK").map_or(1, |by| by.parse().unwrap()))
 }
