@@ -24,7 +24,7 @@ struct Run {
 struct Watcher {
     mysql: MySqlConnection,
     megabytes: f64,
-    /// The last record, its number of rows, and when it was first seen.
+    /// The record, its number of rows, and when it was first seen. It goes when the work ends.
     saved: Option<(String, u64, Instant)>,
 }
 
@@ -105,9 +105,9 @@ async fn to_the_end(world: &World, command: &str, kill_after: Option<u64>) -> Ru
     if watcher.until(&process, is_late).await {
         // Places are saved about every second, so this has it lose work that it has not saved.
         tokio::time::sleep(Duration::from_millis(500)).await;
-        if watcher.look(&process).await {
+        let is_running = watcher.look(&process).await;
+        if let Some((place, rows, saved_at)) = watcher.saved.clone().filter(|_| is_running) {
             drop(process);
-            let (place, rows, saved_at) = watcher.saved.clone().unwrap();
             process = spawn();
             watcher.until(&process, |now, now_rows| now != place && now_rows >= rows).await;
             seconds_lost = Some(saved_at.elapsed().as_secs_f64());
@@ -146,6 +146,8 @@ impl Watcher {
                     serde_json::from_str::<serde_json::Value>(&place).unwrap()["rows"].as_u64();
                 self.saved = Some((place, rows.unwrap(), Instant::now()));
             }
+        } else {
+            self.saved = None;
         }
         true
     }
