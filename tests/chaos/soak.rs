@@ -13,6 +13,7 @@ mod faults;
 mod foreign;
 mod layout;
 mod plant;
+mod readings;
 mod recovery;
 mod subscriber;
 mod watch;

@@ -92,7 +92,7 @@ impl Role {
             "relay.after_read",
             "relay.after_confirms",
             "refresh.after_draw",
-            "refresh.after_wait",
+            "refresh.before_read",
         ];
         let binlog = ["binlog.after_read", "binlog.after_draw", "binlog.before_checkpoint"];
         let stores = [
