@@ -76,7 +76,7 @@ pub async fn transports(rows: u64) {
     println!("transport: a drain of {rows} hotels, on the direct transport beside RabbitMQ");
     // Each has its own database, as a change of transport would have the index reconciled.
     let worlds = [fixture::hotels(rows).await, fixture::hotels(rows).await];
-    worlds[1].edit_config(|config| drop(config.insert("transport".into(), "direct".into())));
+    worlds[1].set_transport("direct");
     drain(&worlds[0], rows, &["search"]).await;
     let (mut rates, mut memory) = <([Rounds; 2], [Rounds; 2])>::default();
     for round in 0..ROUNDS {

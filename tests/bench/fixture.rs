@@ -83,8 +83,7 @@ pub async fn start_empty(world: &World) {
     let cached = sinks.contains("[table.cache]");
     soon(async || process.log().matches("loaded the table").count() > usize::from(cached)).await;
     soon(async || world.cached_count().await.is_some() == cached).await;
-    let owed = "SELECT COUNT(*) FROM rowrelay_sinks WHERE requested > served";
-    soon(async || world.number(owed).await == 0).await;
+    world.nothing_is_owed().await;
     assert!(process.terminate().await.success());
     world.sql("DROP TABLE tb_hotel; RENAME TABLE aside TO tb_hotel").await;
     // The swap stands in for writing the rows. Rowrelay would take it for a restore, and sweep.

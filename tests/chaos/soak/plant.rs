@@ -116,8 +116,6 @@ impl Plant {
     }
 
     fn linked(&self, who: Who, launch: Launch) -> Launch {
-        // An empty variable counts as unset, which it stays on the direct transport.
-        let launch = launch.env(Rabbitmq.variable(), "");
         self.transport.servers().iter().fold(launch, |launch, &server| {
             let proxies = &self.links[&(who, server)].proxies;
             let urls: Vec<_> = proxies.iter().map(|proxy| proxy.url.as_str()).collect();
@@ -175,10 +173,8 @@ async fn configure(world: &World, transport: Transport) {
     world.write_config(&(example + include_str!("added.toml")));
     world.set_automatic(false);
     if transport == Transport::Direct {
-        world.edit_config(|config| {
-            config.insert("transport".into(), "direct".into());
-            config.remove("subscription");
-        });
+        world.set_transport("direct");
+        world.edit_config(|config| drop(config.remove("subscription")));
     }
     let items = "CREATE TABLE items (id BIGINT PRIMARY KEY, name TEXT, city TEXT, size TEXT)";
     world.sql(items).await;
