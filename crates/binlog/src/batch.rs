@@ -15,7 +15,7 @@ pub struct Batch {
     pub changes: BTreeMap<usize, Vec<Change>>,
     pub refreshes: BTreeSet<(usize, Key)>,
     /// With the reason.
-    pub passes: BTreeMap<usize, &'static str>,
+    pub reconciles: BTreeMap<usize, &'static str>,
     /// The end of the last whole transaction in the batch.
     pub reached: Option<Position>,
     pub saving: Saving,

@@ -12,8 +12,8 @@ use mysql_async::binlog::{EventFlags, EventType};
 use sqlx::Row;
 use uuid::Uuid;
 
-use crate::BinlogCapture;
 use crate::batch::{Batch, Saving};
+use crate::capture::Following;
 use crate::cascades::Cascades;
 use crate::charset::{self, Charsets};
 use crate::position::Position;
@@ -21,7 +21,7 @@ use crate::position::Position;
 const HEARTBEAT_V2: u8 = 41;
 
 pub struct Interpreter<'a> {
-    capture: &'a BinlogCapture,
+    following: &'a Following,
     installation: Uuid,
     charsets: Charsets,
     cascades: Cascades,
@@ -58,14 +58,14 @@ enum Span {
 
 impl<'a> Interpreter<'a> {
     pub async fn new(
-        capture: &'a BinlogCapture,
+        following: &'a Following,
         installation: Uuid,
         position: Position,
     ) -> Result<Interpreter<'a>> {
-        let database = &capture.database;
+        let database = &following.database;
         let folds_names = database.fetch_one("SELECT @@lower_case_table_names > 0").await?;
         Ok(Interpreter {
-            capture,
+            following,
             installation,
             charsets: charset::load(database).await?,
             cascades: Cascades::load(database).await?,
@@ -88,7 +88,7 @@ impl<'a> Interpreter<'a> {
                 return Ok(());
             }
             _ => {
-                self.pass_over_all("the binlog holds an event that is not understood");
+                self.reconcile_all("the binlog holds an event that is not understood");
                 return Ok(());
             }
         };
@@ -114,10 +114,10 @@ impl<'a> Interpreter<'a> {
                 self.reach(Saving::Soon);
             }
             EventData::IncidentEvent(_) => {
-                self.pass_over_all("MySQL reports that the binlog lacks changes")
+                self.reconcile_all("MySQL reports that the binlog lacks changes")
             }
             EventData::ExecuteLoadQueryEvent(_) => {
-                self.pass_over_all("a write was logged as a statement")
+                self.reconcile_all("a write was logged as a statement")
             }
             _ => {}
         }
@@ -127,7 +127,7 @@ impl<'a> Interpreter<'a> {
     fn begin(&mut self, event: &GtidEvent, has_gtid: bool) {
         if self.transaction.is_some() {
             // The client library drops a compressed transaction that it cannot unpack, and says nothing.
-            self.pass_over_all("a transaction in the binlog could not be read to its end");
+            self.reconcile_all("a transaction in the binlog could not be read to its end");
             self.close_transaction();
         }
         let server = Uuid::from_bytes(event.sid());
@@ -177,7 +177,7 @@ impl<'a> Interpreter<'a> {
         self.batch.saving = self.batch.saving.max(saving);
     }
 
-    fn pass_over_all(&mut self, reason: &'static str) {
-        self.batch.passes.extend((0..self.capture.routes.len()).map(|route| (route, reason)));
+    fn reconcile_all(&mut self, reason: &'static str) {
+        self.batch.reconciles.extend((0..self.following.routes.len()).map(|route| (route, reason)));
     }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
-use rowrelay_mysql::checkpoint::Checkpoint;
 use rowrelay_mysql::{Database, errno, error_number};
+use rowrelay_state::checkpoint::Checkpoint;
 use sqlx::Row;
 use sqlx::mysql::MySqlRow;
 

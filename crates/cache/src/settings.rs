@@ -1,4 +1,4 @@
-use rowrelay_change::{SinkName, TableName};
+use rowrelay_change::{SinkKind, SinkName, TableName};
 use serde::{Deserialize, Deserializer, de};
 
 /// The `[table.cache]` section of the config.
@@ -23,7 +23,7 @@ impl Settings {
     }
 
     pub fn sink_name(&self) -> SinkName {
-        SinkName::new("cache", &self.prefix)
+        SinkName::new(SinkKind::Cache, &self.prefix)
     }
 
     /// Whether a key under `other:` could also be one of ours.

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::Deserialize;
 
 /// Where a table's changes come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Capture {
     #[default]

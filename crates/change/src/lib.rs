@@ -7,13 +7,15 @@ mod message;
 mod names;
 mod payload;
 mod row;
+mod sink_name;
 mod traceparent;
 
 pub use capture::Capture;
 pub use change::{Change, Op, RawRow, Version};
 pub use json::Json;
 pub use message::{Message, MessageError};
-pub use names::{InvalidTableName, Key, SinkName, TableName};
+pub use names::{InvalidTableName, Key, TableName};
 pub use payload::Payload;
 pub use row::Row;
+pub use sink_name::{SinkKind, SinkName};
 pub use traceparent::Traceparent;

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::{Change, TableName};
 
-/// Changes of one table, as they travel through RabbitMQ.
+/// Changes of one table, as they travel to the sinks.
 #[derive(Debug, Deserialize)]
 pub struct Message {
     format: u32,
@@ -60,6 +60,11 @@ impl Message {
             bodies.push(body);
         }
         Ok(bodies)
+    }
+
+    /// A body with no change in it.
+    pub fn empty(table: &TableName) -> Vec<u8> {
+        json!({ "format": Message::FORMAT, "table": table, "changes": [] }).to_string().into_bytes()
     }
 
     pub fn decode(body: &[u8]) -> Result<Message, MessageError> {

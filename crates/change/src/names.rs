@@ -2,7 +2,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 /// A primary key as text: one column is its value, several are a compact JSON array.
 ///
@@ -138,66 +137,6 @@ impl fmt::Display for TableName {
             }
         }
         Ok(())
-    }
-}
-
-/// Names one sink everywhere: in MySQL, in its queue and routing key, and in reports.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct SinkName(String);
-
-impl SinkName {
-    /// A queue's name has 255 bytes, and holds the config's `name` and perhaps `next.` too.
-    const LONGEST: usize = 200;
-
-    /// `search.hotel`, from the kind of sink and what it writes to.
-    pub fn new(kind: &str, target: &str) -> SinkName {
-        // `*` and `#` would be wildcards in a binding key.
-        let target = target.replace('%', "%25").replace('*', "%2A").replace('#', "%23");
-        let name = format!("{kind}.{target}");
-        if name.len() <= SinkName::LONGEST {
-            return SinkName(name);
-        }
-        let digest = format!("%~{}", Uuid::new_v5(&Uuid::nil(), name.as_bytes()).simple());
-        let start = &name[..name.floor_char_boundary(SinkName::LONGEST - digest.len())];
-        SinkName(format!("{start}{digest}"))
-    }
-
-    /// A subscription has a sink for each of its tables.
-    pub fn of_subscription(name: &str, table: &TableName) -> SinkName {
-        SinkName::new("subscription", &format!("{name}.{table}"))
-    }
-
-    /// A name that was read back from Rowrelay's own tables.
-    pub fn stored(name: String) -> SinkName {
-        SinkName(name)
-    }
-
-    pub fn is_subscription(&self) -> bool {
-        self.kind() == "subscription"
-    }
-
-    /// The sink that fills this one's replacement, from a copy of the same messages.
-    pub fn successor(&self) -> SinkName {
-        SinkName(format!("next.{self}"))
-    }
-
-    pub fn predecessor(&self) -> Option<SinkName> {
-        self.0.strip_prefix("next.").map(|name| SinkName(name.to_owned()))
-    }
-
-    pub fn kind(&self) -> &str {
-        self.0.split('.').next().unwrap_or_default()
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for SinkName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -4,17 +4,17 @@
 //! is not enough: a write that undoes a change still on its way looks as if it had arrived.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use rowrelay_broker::Broker;
 use rowrelay_change::{Key, Version};
 use rowrelay_mysql::versions;
 use tokio::sync::Mutex;
 
-use crate::compare::keys_of;
 use crate::delivery::Pause;
-use crate::{Difference, Mirror};
+use crate::mirror::keys_of;
+use crate::{Difference, Mirror, Sink, Transport, refresh};
 
 /// How to tell that no earlier change to a write's rows is still to come.
 #[derive(Clone, Copy)]
@@ -30,14 +30,14 @@ pub enum Earlier {
 /// Watches one store for the writes of this process.
 pub struct Arrivals {
     mirror: Mirror,
-    broker: Broker,
+    transport: Arc<dyn Transport>,
     /// All that was committed before this moment is known to be in the store.
     delivered: Mutex<Instant>,
 }
 
 impl Arrivals {
-    pub fn new(mirror: Mirror, broker: Broker) -> Arrivals {
-        Arrivals { mirror, broker, delivered: Mutex::new(Instant::now()) }
+    pub fn new(mirror: Mirror, transport: Arc<dyn Transport>) -> Arrivals {
+        Arrivals { mirror, transport, delivered: Mutex::new(Instant::now()) }
     }
 
     /// Waits until the store shows these rows as they are now, or newer. Has no time limit.
@@ -53,7 +53,7 @@ impl Arrivals {
             Earlier::Unknown => self.await_delivery().await?,
         }
         let (schema, counter) =
-            tokio::try_join!(mirror.table.schema(), versions::next(mirror.database()))?;
+            tokio::try_join!(mirror.projection.schema(), versions::next(mirror.database()))?;
         let mut first_seen = HashMap::new();
         loop {
             let mut differences = mirror.compare(&schema, keys).await?;
@@ -71,20 +71,21 @@ impl Arrivals {
     }
 
     /// For a reader that has met rows which cannot be Rowrelay's. Those that differ from MySQL are
-    /// left for upkeep, which writes them again within seconds.
+    /// left for the supervisor, which writes them again within seconds.
     pub async fn heal(&self, keys: Vec<Key>) -> Result<()> {
         let mirror = &self.mirror;
-        let differences = mirror.compare(&mirror.table.schema().await?, keys).await?;
-        mirror.put_off(versions::next(mirror.database()).await?, keys_of(&differences)).await
+        let differences = mirror.compare(&mirror.projection.schema().await?, keys).await?;
+        refresh::put_off(mirror, versions::next(mirror.database()).await?, keys_of(&differences))
+            .await
     }
 
-    /// Each round opens connections to the broker, so the writers that wait together share one.
+    /// Each round sends a barrier through the queue, so the writers that wait together share one.
     async fn await_delivery(&self) -> Result<()> {
         let asked = Instant::now();
         let mut delivered = self.delivered.lock().await;
         if *delivered <= asked {
             let began = Instant::now();
-            self.mirror.await_delivery(&self.broker).await?;
+            self.mirror.await_delivery(self.transport.as_ref()).await?;
             *delivered = began;
         }
         Ok(())

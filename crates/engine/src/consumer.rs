@@ -1,94 +1,95 @@
+//! The one consumer loop. Any number of processes may serve the same sink.
+
+mod crew;
+
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use rowrelay_broker::{Batch, Brief, Broker, Inbox, Journal, Receipt, Record};
-use rowrelay_change::{Change, Key, Message, SinkName, Version};
-use rowrelay_mysql::activity::Activity;
-use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Database, Table, sinks};
+use rowrelay_change::{Change, Message};
 use rowrelay_runtime::{failpoint, keep_trying};
+use rowrelay_state::activity::Activity;
+use rowrelay_state::parked::{self, Cause, Parking, Subject};
+use rowrelay_state::{deliveries, installation, sinks};
+use rowrelay_transport::{Batch, Brief, Inbox, Journal, Receipt, Record};
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Receiver, channel};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::{Engine, Received, Sink};
 
 /// Messages are put on record and acknowledged together, so that a busy sink costs MySQL few commits.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_millis(100);
 /// Batches go on being applied while earlier ones are acknowledged.
 const WAITING_RECEIPTS: usize = 128;
 
-/// The receiving end of one queue.
-#[async_trait]
-pub trait Sink: Send + Sync {
-    fn name(&self) -> &SinkName;
+/// A failed start keeps its turn this much longer, so that an outage costs the servers little.
+const FAILURE_PAUSE: Duration = Duration::from_millis(200);
 
-    fn table(&self) -> &Table;
-
-    /// More than one only if their order does not matter.
-    fn batches_at_once(&self) -> usize;
-
-    /// Called before each subscription, so that no message is taken while the sink cannot work.
-    async fn open(&self) -> Result<()>;
-
-    /// `Ok` means that every change was applied or parked. After an error all come again.
-    async fn receive(&self, changes: Vec<Change>) -> Result<Received>;
+struct Consumer<'a> {
+    engine: &'a Engine,
+    sink: &'a dyn Sink,
+    /// The turns to start, which the sinks of one kind share.
+    starts: &'a Semaphore,
+    activity: Activity,
+    shutdown: &'a CancellationToken,
 }
 
-/// What became of a batch, other than being applied.
-#[derive(Default)]
-pub struct Received {
-    pub duplicates: usize,
-    pub parked: Vec<Key>,
-    /// Published to an exchange at which no queue wanted them.
-    pub unroutable: Vec<(Key, Version)>,
-}
-
-/// The one consumer loop. Any number may serve the same sink.
-pub struct Consumer {
-    pub database: Database,
-    pub broker: Broker,
-    pub sink: Arc<dyn Sink>,
-    pub shutdown: CancellationToken,
-}
-
-impl Consumer {
-    pub async fn run(self) {
-        let sink = self.sink.name();
-        let activity = Activity::new(&self.database, sink.as_str(), "consume");
-        keep_trying(&format!("sink {sink}"), &self.shutdown, || {
-            activity.track(self.consume(&activity))
-        })
-        .await;
+impl Consumer<'_> {
+    async fn run(&self) {
+        let what = format!("sink {}", self.sink.name());
+        keep_trying(&what, self.shutdown, || self.activity.track(self.consume())).await;
     }
 
-    async fn consume(&self, activity: &Activity) -> Result<()> {
-        let Some(inbox) = self.shutdown.run_until_cancelled(self.subscribe()).await else {
+    async fn consume(&self) -> Result<()> {
+        let start = async {
+            let _turn = self.starts.acquire().await?;
+            let inbox = self.subscribe().await;
+            if inbox.is_err() {
+                sleep(FAILURE_PAUSE).await;
+            }
+            inbox
+        };
+        let Some(inbox) = self.shutdown.run_until_cancelled(start).await.transpose()? else {
             return Ok(());
         };
-        let inbox = inbox?;
-        activity.ready("consuming");
+        self.activity.ready("consuming");
         let (receipts, to_acknowledge) = channel(WAITING_RECEIPTS);
         let apply = async {
             let receipts = receipts;
-            let batches =
-                inbox.batches().take_until(self.shutdown.cancelled()).inspect(|_| activity.busy());
+            let batches = inbox
+                .batches()
+                .take_until(self.shutdown.cancelled())
+                .inspect(|_| self.activity.busy());
             // Results come out in order, so no receipt acknowledges a batch that is still being applied,
             // and a lost connection cuts none short.
             let mut applied =
                 pin!(batches.map(|batch| self.apply(batch)).buffered(self.sink.batches_at_once()));
             while let Some(receipt) = applied.try_next().await? {
-                activity.succeeded();
+                self.activity.succeeded();
                 receipts.send(receipt).await?;
             }
             anyhow::Ok(())
         };
         // What was applied before a failure is still acknowledged.
-        let (applied, ()) = tokio::try_join!(apply.map(Ok), acknowledge(&inbox, to_acknowledge))?;
-        applied?;
+        let acknowledge = self.acknowledge(inbox.as_ref(), to_acknowledge);
+        tokio::try_join!(apply.map(Ok), acknowledge)?.0?;
         inbox.close().await
+    }
+
+    async fn subscribe(&self) -> Result<Box<dyn Inbox>> {
+        let sink = self.sink.name();
+        for table in self.sink.projection().tables() {
+            table.check_engine().await?;
+        }
+        self.sink.open().await?;
+        self.engine.claim().await?;
+        self.engine.declare(sink).await?;
+        let inbox = self.engine.transport.subscribe(sink).await?;
+        tracing::info!(%sink, "consuming");
+        Ok(inbox)
     }
 
     async fn apply(&self, batch: Result<Batch>) -> Result<Receipt> {
@@ -115,64 +116,58 @@ impl Consumer {
         }
         let lag = metrics::histogram!("rowrelay_lag_seconds", "sink" => sink.to_string());
         briefs.iter().for_each(|brief| lag.record(brief.seconds_until(now)));
-        self.broker.record(Journal::Trace, || {
-            Record::new(sink.as_str(), &self.sink.table().name, briefs).except(parked, unroutable)
+        self.engine.record(Journal::Trace, || {
+            Record::new(sink.as_str(), self.sink.projection().name(), briefs)
+                .except(parked, unroutable)
         });
     }
 
-    async fn subscribe(&self) -> Result<Inbox> {
-        self.sink.table().check_engine().await?;
-        self.sink.open().await?;
-        let inbox = Inbox::open(&self.broker, &self.database, self.sink.name()).await?;
-        tracing::info!(sink = %self.sink.name(), "consuming");
-        Ok(inbox)
-    }
-
     async fn decode(&self, bodies: Vec<Vec<u8>>) -> Result<Vec<Change>> {
+        let (database, sink, projection) =
+            (&self.engine.database, self.sink.name(), self.sink.projection());
         let mut changes = Vec::new();
         for body in bodies {
             match Message::decode(&body) {
-                Ok(message) if message.table.is(&self.sink.table().name, self.database.name()) => {
-                    changes.extend(message.changes)
+                Ok(message) => {
+                    // Another table's changes can only be left over from an earlier config.
+                    let mut tables = projection.tables().iter();
+                    if let Some(table) =
+                        tables.find(|table| message.table.is(&table.name, database.name()))
+                    {
+                        changes.extend(projection.project(table, message.changes).await?);
+                    }
                 }
-                // Another table's changes can only be left over from an earlier config.
-                Ok(_) => {}
                 Err(error) => {
                     let (subject, reason) = (Subject::Message(body), error.to_string());
                     let parking =
                         Parking { table: String::new(), subject, cause: Cause::Refused, reason };
-                    parked::park(&self.database, self.sink.name().as_str(), &[parking]).await?;
+                    parked::park(database, sink.as_str(), &[parking]).await?;
                     // Nobody knows which rows it was about.
-                    sinks::request_pass(
-                        &self.database,
-                        self.sink.name(),
-                        "a message could not be read",
-                    )
-                    .await?;
+                    sinks::request_reconcile(database, sink, "a message could not be read").await?;
                 }
             }
         }
-        // A column may have been excluded since these were queued.
-        for row in
-            changes.iter_mut().flat_map(|change| change.row.iter_mut().chain(&mut change.old))
-        {
-            self.sink.table().columns.strip(row);
-        }
         Ok(changes)
     }
-}
 
-async fn acknowledge(inbox: &Inbox, mut receipts: Receiver<Receipt>) -> Result<()> {
-    while let Some(mut receipt) = receipts.recv().await {
-        let gather = async {
-            while !receipt.is_urgent()
-                && let Some(later) = receipts.recv().await
-            {
-                receipt.extend(later);
+    async fn acknowledge(&self, inbox: &dyn Inbox, mut receipts: Receiver<Receipt>) -> Result<()> {
+        let database = &self.engine.database;
+        while let Some(mut receipt) = receipts.recv().await {
+            let gather = async {
+                while !receipt.is_urgent()
+                    && let Some(later) = receipts.recv().await
+                {
+                    receipt.extend(later);
+                }
+            };
+            timeout(ACKNOWLEDGE_WITHIN, gather).await.ok();
+            deliveries::note_applied(database, self.sink.name(), &mut receipt.serials).await?;
+            if !receipt.barriers.is_empty() {
+                // An answer also tells a copy of the database that its original is still followed.
+                installation::current(database).await?;
             }
-        };
-        timeout(ACKNOWLEDGE_WITHIN, gather).await.ok();
-        inbox.acknowledge(receipt).await?;
+            inbox.acknowledge(receipt).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }

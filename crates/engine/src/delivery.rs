@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rowrelay_broker::Broker;
 use rowrelay_change::Capture;
-use rowrelay_mysql::{Lease, checkpoint, feeds, versions};
+use rowrelay_mysql::{Lease, versions};
+use rowrelay_state::{checkpoint, outbox, parked, sinks};
+use rowrelay_transport::Transport;
 
 use crate::{Mirror, Sink};
 
@@ -29,11 +30,12 @@ impl Pause {
 impl Mirror {
     /// Waits until every change committed so far has been applied or parked. Fails if a hop that
     /// holds one is not running, and has no time limit of its own.
-    pub(crate) async fn await_delivery(&self, broker: &Broker) -> Result<()> {
+    pub async fn await_delivery(&self, transport: &dyn Transport) -> Result<()> {
         let (database, sink) = (self.database(), self.name());
         let mut pause = Pause::new();
         // The binlog first, because its reader puts refreshes in the outbox.
-        if self.is_fed_by_binlog().await? {
+        let assignment = sinks::state(database, sink).await?.assignment;
+        if assignment.is_some_and(|fed| fed.capture == Capture::Binlog) {
             let call = checkpoint::call(database).await?;
             while !call.is_answered(database).await? {
                 let running = Lease::is_held(database, Lease::BINLOG).await?;
@@ -42,18 +44,27 @@ impl Mirror {
             }
         }
         let counter = versions::next(database).await?;
-        while self.table.has_waiting_before(counter).await? {
-            let running = Lease::is_held(database, Lease::RELAY).await?;
-            ensure!(running, "changes wait in the outbox, and no relay is running");
-            pause.take().await;
+        for table in self.projection.tables() {
+            while outbox::has_waiting_before(table, counter).await? {
+                let running = Lease::is_held(database, Lease::RELAY).await?;
+                ensure!(running, "changes wait in the outbox, and no relay is running");
+                pause.take().await;
+            }
         }
-        let link = broker.connect("roll call").await?;
-        link.await_applied(sink).await?;
-        link.close().await
+        transport.barrier(sink).await.map(drop)
     }
 
-    pub(crate) async fn is_fed_by_binlog(&self) -> Result<bool> {
-        let fed = feeds::of(self.database(), Capture::Binlog).await?;
-        Ok(fed.contains_key(self.name().as_str()))
+    /// Waits until the keys that have been put off so far are refreshed. It has no time limit.
+    pub async fn await_put_off_keys(&self) -> Result<()> {
+        let (database, sink, mut pause) = (self.database(), self.name(), Pause::new());
+        // A successor's keys never stop coming, so only those up to now are waited for.
+        let until = match sink.predecessor() {
+            Some(_) => parked::now(database).await?,
+            None => chrono::NaiveDateTime::MAX,
+        };
+        while parked::oldest_put_off(database, sink).await?.is_some_and(|oldest| oldest <= until) {
+            pause.take().await;
+        }
+        Ok(())
     }
 }

@@ -1,43 +1,43 @@
-//! The receiving side, with no knowledge of any particular store.
+//! The middle of Rowrelay. It knows no particular source, transport or store.
 //!
-//! A [`Consumer`] feeds a [`Sink`] from its queue. A [`Mirror`] is the sink that keeps a [`Store`]
-//! equal to a table. [`Upkeep`] does for mirrors what no message asks for: it watches each one's
-//! `standing`, runs a `pass` when one is owed, and otherwise sweeps with `verify`. Both find
-//! differences with `compare`, and `mend` them by refresh.
+//! A source hands changes to the [`Publisher`], and a [`Transport`] carries them to each sink's
+//! consumer. A [`Projection`] turns them into documents for a [`Sink`]. A [`Mirror`] is the sink that
+//! keeps a [`Store`] equal to its projection. The [`Reconciler`] does what no message asks for, and
+//! the supervisor decides when. `docs/architecture.md` has the whole picture.
 
 mod arrival;
-mod audit;
-mod backfill;
-mod compare;
-mod conflict;
 mod consumer;
 mod dead_letters;
 mod delivery;
-mod dropped;
-mod mend;
+mod engine;
+mod history;
 mod mirror;
 mod pace;
-mod pass;
+mod plan;
 mod present;
-mod restore;
-mod rival;
+mod projection;
+mod publisher;
+mod reconciler;
+mod refresh;
+mod sink;
 mod spelling;
-mod standing;
 mod store;
-mod upkeep;
-mod verify;
+mod supervisor;
 
 pub use arrival::{Arrivals, Earlier};
-pub use compare::{Difference, Fault};
-pub use consumer::{Consumer, Received, Sink};
-pub use dead_letters::{Retried, retry};
-pub use mirror::Mirror;
+pub use dead_letters::Retried;
+pub use engine::Engine;
+pub use mirror::{ANSWER_WITHIN, Difference, Fault, Mirror, Surplus};
 pub use pace::Pace;
+pub use plan::{Plan, Route};
 pub use present::presented;
-pub use rival::{ANSWER_WITHIN, Surplus};
+pub use projection::Projection;
+pub use publisher::{Published, Publisher};
+pub use reconciler::{Comparison, Reconciler, Remedy, Verification};
+pub use rowrelay_transport::Transport;
+pub use sink::{Received, Sink};
 pub use store::{
     Counts, Generation, Held, Note, Origin, Outcome, Page, READ_BYTES, REMEMBER_DELETES, Spelling,
     Store, WrongCount, fingerprint,
 };
-pub use upkeep::{Settings, Upkeep};
-pub use verify::{Remedy, Verification, Verifier};
+pub use supervisor::Settings;

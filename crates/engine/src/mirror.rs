@@ -1,89 +1,44 @@
+mod compare;
+mod conflict;
+mod current;
+mod dropped;
+mod repair;
+mod rival;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use chrono::{TimeDelta, Utc};
 use rowrelay_change::{Change, Key, SinkName, Version};
-use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Database, Described, Patience, Refresh, Table, installation};
+use rowrelay_mysql::Patience;
 use rowrelay_schema::{Schema, Selection};
+use rowrelay_state::installation;
+use rowrelay_state::parked::{self, Cause, Parking};
 
+pub(crate) use self::compare::keys_of;
+pub use self::compare::{Difference, Fault};
+pub(crate) use self::current::{Current, SETTLE};
+pub use self::rival::{ANSWER_WITHIN, Surplus};
 use crate::present::all_presented;
-use crate::{Origin, Outcome, REMEMBER_DELETES, Received, Sink, Store};
+use crate::{Origin, Outcome, Projection, REMEMBER_DELETES, Received, Sink, Store, refresh};
 
-/// Keeps one store equal to one table.
+/// The sink that keeps one store equal to one projection.
 #[derive(Clone)]
 pub struct Mirror {
-    pub table: Table,
+    pub projection: Arc<dyn Projection>,
     pub store: Arc<dyn Store>,
-    described: Arc<Described>,
 }
 
 impl Mirror {
-    pub fn new(table: Table, store: Arc<dyn Store>) -> Mirror {
-        Mirror { table, store, described: Arc::default() }
-    }
-
-    pub fn database(&self) -> &Database {
-        &self.table.database
-    }
-
     pub async fn origin(&self) -> Result<Origin> {
-        let (installation, schema) =
-            (installation::id(self.database()).await?, self.table.schema().await?);
-        self.described.set(schema.clone());
+        let installation = installation::id(self.database()).await?;
+        let schema = self.projection.schema().await?;
         Ok(Origin { installation, schema, database: self.database().clone() })
     }
 
-    pub(crate) async fn withhold_counts(&self) -> Result<()> {
-        let Some(counts) = self.store.counts() else { return Ok(()) };
-        counts.withhold().await
-    }
-
-    pub(crate) async fn publish_counts(&self, generation: &crate::Generation) -> Result<()> {
-        let Some(counts) = self.store.counts() else { return Ok(()) };
-        counts.publish(generation).await
-    }
-
-    /// Refreshes keys straight into the store, and returns the version that it used.
-    pub(crate) async fn refresh(
-        &self,
-        schema: &Schema,
-        keys: Vec<Key>,
-        patience: Patience,
-    ) -> Result<Version> {
-        let (version, unsure) = self.refresh_once(schema, keys, patience).await?;
-        // What stood in the way of these has been passed by now, so a new version is likely to do.
-        if !unsure.is_empty() {
-            let (version, unsure) = self.refresh_once(schema, unsure, patience).await?;
-            self.put_off(version, unsure).await?;
-        }
-        Ok(version)
-    }
-
-    /// Also returns the keys that the store was unsure of.
-    async fn refresh_once(
-        &self,
-        schema: &Schema,
-        keys: Vec<Key>,
-        patience: Patience,
-    ) -> Result<(Version, Vec<Key>)> {
-        let mut refresh =
-            Refresh::begin(&self.table, schema, Selection::Keys(keys), patience).await?;
-        let (version, mut unsure) = (refresh.version(), Vec::new());
-        while let Some(changes) = refresh.next().await? {
-            unsure.extend(self.apply(schema, &changes).await?.1);
-        }
-        self.put_off(version, refresh.put_off()).await?;
-        Ok((version, unsure))
-    }
-
-    /// Parks what the store refuses. Also returns the keys whose rows must be read again.
-    pub(crate) async fn apply(
-        &self,
-        schema: &Schema,
-        changes: &[Change],
-    ) -> Result<(Received, Vec<Key>)> {
+    /// Parks what the store refuses. It also returns the keys whose rows must be read again.
+    async fn apply(&self, schema: &Schema, changes: &[Change]) -> Result<(Received, Vec<Key>)> {
         let mut received = Received::default();
         if changes.is_empty() {
             return Ok((received, Vec::new()));
@@ -99,12 +54,7 @@ impl Mirror {
                 Outcome::Unsure => unsure.push(change.key.clone()),
                 Outcome::Refused(reason) => {
                     received.parked.push(change.key.clone());
-                    refused.push(self.parking(
-                        change.key.clone(),
-                        change.version,
-                        Cause::Refused,
-                        reason,
-                    ));
+                    refused.push(self.refusal(change.key.clone(), change.version, reason));
                 }
             }
         }
@@ -117,30 +67,8 @@ impl Mirror {
         Ok((received, unsure))
     }
 
-    /// Leaves keys for upkeep to refresh, in a way that outlives this process.
-    pub(crate) async fn put_off(&self, version: Version, keys: Vec<Key>) -> Result<()> {
-        let busy = |key| self.parking(key, version, Cause::Busy, "the row is locked".to_owned());
-        parked::park(
-            self.database(),
-            self.name().as_str(),
-            &keys.into_iter().map(busy).collect::<Vec<_>>(),
-        )
-        .await
-    }
-
-    pub(crate) fn parking(
-        &self,
-        key: Key,
-        version: Version,
-        cause: Cause,
-        reason: String,
-    ) -> Parking {
-        Parking {
-            table: self.table.name.to_string(),
-            subject: Subject::Row(key, version),
-            cause,
-            reason,
-        }
+    fn refusal(&self, key: Key, version: Version, reason: String) -> Parking {
+        Parking::row(&self.projection.name().to_string(), key, version, Cause::Refused, reason)
     }
 }
 
@@ -150,8 +78,8 @@ impl Sink for Mirror {
         self.store.name()
     }
 
-    fn table(&self) -> &Table {
-        &self.table
+    fn projection(&self) -> &dyn Projection {
+        self.projection.as_ref()
     }
 
     fn batches_at_once(&self) -> usize {
@@ -165,20 +93,22 @@ impl Sink for Mirror {
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
-        let schema = self.described.fitting(&self.table, &changes).await?;
+        let schema = self.projection.schema_for(&changes).await?;
         let mut changes = Change::newest_per_key(changes);
         let mut unsure = self.other_spellings(&schema, &changes).await?;
         let horizon = Utc::now() - REMEMBER_DELETES + TimeDelta::days(1);
-        unsure.extend(
-            changes
-                .extract_if(.., |change| change.lacks_row() || change.written_at < horizon)
-                .map(|change| change.key),
-        );
+        let needs_reading = |change: &mut Change| change.lacks_row() || change.written_at < horizon;
+        unsure.extend(changes.extract_if(.., needs_reading).map(|change| change.key));
         let (received, more_unsure) = self.apply(&schema, &changes).await?;
         unsure.extend(more_unsure);
         if !unsure.is_empty() {
-            self.refresh(&self.table.schema().await?, unsure, Patience::PutOff).await?;
+            let schema = self.projection.schema().await?;
+            refresh::rows(self, &schema, Selection::Keys(unsure), Patience::PutOff).await?;
         }
         Ok(received)
+    }
+
+    async fn receive_refreshed(&self, schema: &Schema, changes: Vec<Change>) -> Result<Vec<Key>> {
+        Ok(self.apply(schema, &changes).await?.1)
     }
 }

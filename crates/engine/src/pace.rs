@@ -1,8 +1,8 @@
 use std::num::NonZeroU32;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::Mutex;
 
 const CHUNK_ROWS: usize = 2000;
 
@@ -11,7 +11,8 @@ const CHUNK_ROWS: usize = 2000;
 pub struct Pace {
     rows_per_second: Option<NonZeroU32>,
     rows_done: AtomicU64,
-    rows_written: AtomicUsize,
+    /// Steps that run side by side wait one after another.
+    turn: Mutex<()>,
 }
 
 impl Pace {
@@ -23,35 +24,21 @@ impl Pace {
         self.rows_done.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn restart_at(&self, rows: u64) {
+    pub(crate) fn reach(&self, rows: u64) {
         self.rows_done.store(rows, Ordering::Relaxed);
-        self.rows_written.store(0, Ordering::Relaxed);
-    }
-
-    pub(crate) fn rows_written(&self) -> usize {
-        self.rows_written.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn wrote(&self, rows: usize) {
-        self.rows_written.fetch_add(rows, Ordering::Relaxed);
-        self.advance(rows);
-    }
-
-    pub fn advance(&self, rows: usize) {
-        self.rows_done.fetch_add(rows as u64, Ordering::Relaxed);
     }
 
     /// Limited work takes several small steps a second rather than one burst.
-    pub fn chunk_rows(&self) -> usize {
+    pub(crate) fn chunk_rows(&self) -> usize {
         self.rows_per_second
             .map_or(CHUNK_ROWS, |rate| (rate.get() as usize / 4).clamp(1, CHUNK_ROWS))
     }
 
-    /// Waits until `rows` are due, for a step that began at `started`.
-    pub async fn rest(&self, started: Instant, rows: usize) {
+    /// Waits for as long as this many rows should take.
+    pub(crate) async fn wait_for(&self, rows: usize) {
         if let Some(rate) = self.rows_per_second {
-            sleep_until(started + Duration::from_secs_f64(rows as f64 / f64::from(rate.get())))
-                .await;
+            let _turn = self.turn.lock().await;
+            tokio::time::sleep(Duration::from_secs_f64(rows as f64 / f64::from(rate.get()))).await;
         }
     }
 }

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use rowrelay_change::{Change, Key, Op};
-use rowrelay_mysql::spellings::{self, Unmoved};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::Schema;
+use rowrelay_state::spellings::{self, Unmoved};
 
 use crate::{Held, Mirror, Sink, Spelling};
 

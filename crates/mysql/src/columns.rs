@@ -6,7 +6,7 @@ use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
 
 /// A table's `columns` or `exclude`. The default lets every column out.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Columns {
     pub rule: Rule,
     /// The listed names that the table must have. A typo or a rename would otherwise let a secret
@@ -15,7 +15,7 @@ pub struct Columns {
 }
 
 /// What the config says of a table's columns.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Rule {
     Only(Vec<String>),
     Exclude(Vec<String>),

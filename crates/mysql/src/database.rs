@@ -8,13 +8,15 @@ use rowrelay_schema::{Schema, SchemaError};
 use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Execute, Executor, MySql, MySqlConnection, Row};
 
+use crate::catalog::Catalog;
 use crate::error::answer;
 use crate::pool::{Borrowed, Pool};
-use crate::{Naming, Transaction, dialect, is_unavailable};
+use crate::{Naming, Transaction, is_unavailable};
 
 const STATEMENT_LIMIT: Duration = Duration::from_secs(30);
-/// The most that one read of users' rows holds in memory, give or take a row.
-const READ_BYTES: usize = 4 << 20;
+/// The engine's work queues for a connection. A request is better refused soon.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The database of `DATABASE_URL`. Connects on first use, and again whenever it must.
 #[derive(Clone)]
@@ -22,13 +24,7 @@ pub struct Database {
     pool: Arc<Pool>,
     /// The config's `name`.
     owner: Arc<str>,
-}
-
-/// The leading rows of a result.
-pub struct Capped {
-    pub rows: Vec<MySqlRow>,
-    pub bytes: usize,
-    pub complete: bool,
+    pub(crate) catalog: Arc<Catalog>,
 }
 
 impl Database {
@@ -50,7 +46,8 @@ impl Database {
         }
         // Statements hold keys, which must not reach the log.
         Ok(Database {
-            pool: Arc::new(Pool::new(options.disable_statement_logging())),
+            pool: Arc::new(Pool::new(options.disable_statement_logging(), ENGINE_PATIENCE)),
+            catalog: Arc::default(),
             owner: Arc::default(),
         })
     }
@@ -60,16 +57,19 @@ impl Database {
         Database { owner: name.into(), ..self }
     }
 
-    /// The same database with a pool of its own, so that neither can use up the other's.
+    /// The same database with a pool of its own for requests, which then cannot use up the engine's.
     pub fn with_own_pool(&self) -> Database {
-        Database { pool: Arc::new(Pool::new(self.pool.options.clone())), ..self.clone() }
+        Database {
+            pool: Arc::new(Pool::new(self.pool.options.clone(), REQUEST_PATIENCE)),
+            ..self.clone()
+        }
     }
 
     pub fn name(&self) -> &str {
         self.pool.options.get_database().unwrap_or_default()
     }
 
-    pub(crate) fn owner(&self) -> &str {
+    pub fn owner(&self) -> &str {
         &self.owner
     }
 
@@ -82,7 +82,7 @@ impl Database {
     }
 
     /// Makes the next statement connect again, to whichever server the address now leads to.
-    pub(crate) fn discard_idle(&self) {
+    pub fn discard_idle(&self) {
         self.pool.discard_idle();
     }
 
@@ -96,28 +96,22 @@ impl Database {
         self.fetch(query).await?.pop().context("MySQL returned no row")
     }
 
-    /// Reads rows until they fill a fixed amount of memory.
-    pub async fn fetch_capped<'q>(&self, query: impl Execute<'q, MySql> + 'q) -> Result<Capped> {
+    /// Hands over each row as it comes, so that the result need not fit in memory.
+    pub async fn for_each(
+        &self,
+        select: String,
+        mut take: impl FnMut(MySqlRow) -> Result<()>,
+    ) -> Result<()> {
         let mut borrowed = self.pool.borrow().await?;
         let read = async {
-            let (mut rows, mut bytes) = (Vec::new(), 0);
-            let mut results = borrowed.connection.fetch(query);
-            while let Some(row) = results.try_next().await? {
-                if bytes > READ_BYTES {
-                    return Ok(Capped { rows, bytes, complete: false });
-                }
-                bytes += (0..row.len())
-                    .map(|index| row.try_get_unchecked(index).map_or(0, <[u8]>::len))
-                    .sum::<usize>();
-                rows.push(row);
+            let mut rows = borrowed.connection.fetch(AssertSqlSafe(select));
+            while let Some(row) = answer(STATEMENT_LIMIT, rows.try_next()).await? {
+                take(row)?;
             }
-            Ok::<_, sqlx::Error>(Capped { rows, bytes, complete: true })
+            Ok(())
         };
-        match answer(STATEMENT_LIMIT, read).await {
-            // The rest of the result is still on the wire, so the connection is closed.
-            Ok(cut @ Capped { complete: false, .. }) => Ok(cut),
-            result => self.settle(borrowed, result),
-        }
+        let result = read.await;
+        self.settle(borrowed, result)
     }
 
     /// Runs one statement, or several that are sent together and end any transaction they begin.
@@ -127,17 +121,6 @@ impl Database {
     ) -> Result<MySqlQueryResult> {
         let mut borrowed = self.pool.borrow().await?;
         let result = answer(STATEMENT_LIMIT, borrowed.connection.execute(query)).await;
-        self.settle(borrowed, result)
-    }
-
-    /// Runs one locking read. False if a row was busy, which is routine and leaves nothing open.
-    pub(crate) async fn try_locking(&self, read: String) -> Result<bool> {
-        let mut borrowed = self.pool.borrow().await?;
-        let result =
-            match answer(STATEMENT_LIMIT, borrowed.connection.execute(AssertSqlSafe(read))).await {
-                Err(error) if dialect::is_busy(&error) => Ok(false),
-                result => result.map(|_| true),
-            };
         self.settle(borrowed, result)
     }
 

@@ -19,6 +19,7 @@ use crate::{Database, server};
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
+/// The right to play one role, for as long as its session lasts.
 pub struct Lease {
     session: Mutex<MySqlConnection>,
     leader: metrics::Gauge,
@@ -34,7 +35,7 @@ impl Lease {
     /// The roles that others look for.
     pub const RELAY: &str = "relay";
     pub const BINLOG: &str = "binlog";
-    pub const UPKEEP: &str = "upkeep";
+    pub const SUPERVISOR: &str = "upkeep";
     /// Stands by until `role` is free, then runs `work` for as long as the lease is held.
     pub async fn lead(
         database: &Database,
@@ -99,10 +100,7 @@ impl Lease {
     }
 
     /// Runs on the session that holds the lease, so success proves that it was held at that moment.
-    pub(crate) async fn fetch<'q>(
-        &self,
-        query: impl Execute<'q, MySql> + 'q,
-    ) -> Result<Vec<MySqlRow>> {
+    pub async fn fetch<'q>(&self, query: impl Execute<'q, MySql> + 'q) -> Result<Vec<MySqlRow>> {
         answer(ANSWER_LIMIT * 2, self.session.lock().await.fetch_all(query)).await
     }
 

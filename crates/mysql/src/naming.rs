@@ -13,7 +13,13 @@ pub struct Naming {
 
 impl Naming {
     pub fn same(&self, one: &TableName, other: &TableName) -> bool {
-        self.fold(one).is(&self.fold(other), &self.fold_part(&self.default_schema))
+        self.identity(one) == self.identity(other)
+    }
+
+    /// The one spelling that all names of a table share.
+    pub fn identity(&self, name: &TableName) -> TableName {
+        let schema = Some(self.fold_part(name.schema_or(&self.default_schema)));
+        TableName { schema, table: self.fold_part(&name.table) }
     }
 
     /// Finds a table. A bare name also finds one in another schema, if only one is called that.

@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 use crate::dialect;
-use crate::error::{DriverError, Unavailable, answer};
+use crate::error::{Unavailable, answer};
 
 const SIZE: usize = 32;
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
@@ -26,6 +26,7 @@ const DISCARD_AFTER: Duration = Duration::from_secs(7);
 ///
 /// - READ COMMITTED takes no gap locks.
 /// - `wait_timeout` makes MySQL end the session of a frozen process, which frees its locks and leases.
+/// - `lock_wait_timeout` ends a read that has queued behind DDL, so that threads do not pile up.
 /// - The SQL mode lets every date that a table can hold be read and compared.
 /// - Where MySQL sorts by a key itself, it must look at all of the key, and have room to.
 ///
@@ -34,7 +35,7 @@ const DISCARD_AFTER: Duration = Duration::from_secs(7);
 const SESSION: &str = "SET NAMES utf8mb4;
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE;
     SET SESSION autocommit = 1, completion_type = 'NO_CHAIN', timestamp = DEFAULT,
-        wait_timeout = 9, innodb_lock_wait_timeout = 5, net_read_timeout = 30, net_write_timeout = 60,
+        wait_timeout = 9, innodb_lock_wait_timeout = 5, lock_wait_timeout = 2, net_read_timeout = 30, net_write_timeout = 60,
         sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES', sql_auto_is_null = 0, unique_checks = 1,
         sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615,
         sql_big_selects = 1, sql_safe_updates = 0, sql_buffer_result = 0,
@@ -43,6 +44,8 @@ const SESSION: &str = "SET NAMES utf8mb4;
 pub(crate) struct Pool {
     pub options: MySqlConnectOptions,
     places: Arc<Semaphore>,
+    /// How long a caller waits for a place.
+    patience: Duration,
     idle: Mutex<Vec<(MySqlConnection, Instant)>>,
 }
 
@@ -54,22 +57,28 @@ pub(crate) struct Borrowed {
 }
 
 impl Pool {
-    pub fn new(options: MySqlConnectOptions) -> Pool {
+    pub fn new(options: MySqlConnectOptions, patience: Duration) -> Pool {
         // sqlx would put the session in UTC, and add to an SQL mode that is about to be replaced.
         let options = options.timezone(None).pipes_as_concat(false).no_engine_substitution(false);
-        Pool { options, places: Arc::new(Semaphore::new(SIZE)), idle: Mutex::default() }
+        Pool { options, places: Arc::new(Semaphore::new(SIZE)), patience, idle: Mutex::default() }
     }
 
     pub async fn borrow(self: &Arc<Pool>) -> Result<Borrowed> {
         let borrow = async {
-            let place = self.places.clone().acquire_owned().await?;
-            let connection = match self.reuse().await {
-                Some(connection) => connection,
-                None => self.open().await.map_err(DriverError)?,
-            };
-            anyhow::Ok(Borrowed { connection, pool: self.clone(), _place: place })
+            let place = within(self.patience, "MySQL", self.places.clone().acquire_owned()).await?;
+            let connection = answer(CONNECT_LIMIT, async {
+                match self.reuse().await {
+                    Some(connection) => Ok(connection),
+                    None => self.open().await,
+                }
+            });
+            anyhow::Ok(Borrowed {
+                connection: connection.await?,
+                pool: self.clone(),
+                _place: place,
+            })
         };
-        within(CONNECT_LIMIT, "MySQL", borrow).await.with_context(|| self.unavailable())
+        borrow.await.with_context(|| self.unavailable())
     }
 
     /// A connection of the caller's own, outside the pool.

@@ -1,137 +1,150 @@
-//! Reads rows again, so that they can neither lose to an older change nor beat a newer one.
+//! Reads rows again, with no lock, so that they neither lose to an older change nor beat a newer one.
+//!
+//! The danger is a writer that has a lower version and has not committed. It has already changed
+//! its row, so a dirty read shows it.
 //!
 //! 1. Draw a version.
-//! 2. Wait out the writers in flight. Any that holds a lower version holds its row's lock too.
-//! 3. Read the rows plainly.
+//! 2. Read the rows at READ UNCOMMITTED.
+//! 3. Look in the outbox for uncommitted payloads of a lower version, and put their keys off. Such
+//!    a writer may have put the old content back after a savepoint, to which it then rolls back.
+//! 4. Read the rows at READ COMMITTED, and take those that are the same in both reads.
+//! 5. Take each of the others once its committed value has changed, since that writer is then done.
 //!
 //! In any other order a stale row can win for good.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use anyhow::Result;
-use futures::future::try_join_all;
-use rowrelay_change::{Change, Key, Version};
+use rowrelay_change::{Capture, Change, Key, Version};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Selection};
 
-use crate::reading::halves;
+use crate::reading::{Digest, fitting, measure};
 use crate::{Reading, Table, dialect, versions};
 
-/// How many busy keys one refresh waits for, side by side.
-const WAITED_KEYS: usize = 4;
-/// How many keys of a range are listed at once.
-const LISTED_KEYS: usize = 10_000;
+/// The pauses, in milliseconds, before each repeat of step 5.
+const PAUSES: [u64; 5] = [50, 100, 200, 400, 1000];
 
-/// What to do about a key whose row is locked.
+/// What to do about a row that has an uncommitted change.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Patience {
     PutOff,
-    /// Queue for the lock for up to a second. On a hot row that is the only way to get a turn.
+    /// Wait a second or two for its writer to commit.
     Wait,
 }
 
+/// The keys that a refresh could not take, with its version and their committed values then.
+#[derive(Default)]
+pub struct PutOff(HashMap<Key, (Version, Digest)>);
+
+/// One refresh of some of a table's rows.
 pub struct Refresh<'a> {
     table: &'a Table,
     schema: &'a Schema,
     version: Version,
-    patience: Patience,
-    /// Parts that still need step 2.
-    unsettled: Vec<Selection>,
-    /// Parts that are ready for step 3.
-    settled: Reading<'a>,
-    busy: Vec<Key>,
+    /// What step 2 saw. Once step 4 has ended it is `None`.
+    dirty: Option<HashMap<Key, Digest>>,
+    committed: Reading<'a>,
+    put_off: PutOff,
+    pauses: &'static [u64],
 }
 
 impl<'a> Refresh<'a> {
+    /// Takes steps 1 to 3.
     pub async fn begin(
         table: &'a Table,
         schema: &'a Schema,
         selection: Selection,
         patience: Patience,
     ) -> Result<Refresh<'a>> {
-        let mut settled = Reading::new(&table.database, schema);
-        let selection = match selection {
-            Selection::Keys(keys) => Selection::Keys(settled.set_aside_impossible(keys)),
-            range => range,
-        };
+        let mut dirty = HashMap::new();
+        if let Selection::Keys(keys) = &selection {
+            dirty.extend(keys.iter().map(|key| (key.clone(), None)));
+        }
+        let mut committed = Reading::new(table, schema, selection);
         let version = versions::draw(&table.database).await?;
         failpoint("refresh.after_draw");
-        Ok(Refresh {
-            table,
-            schema,
-            version,
-            patience,
-            unsettled: vec![selection],
-            settled,
-            busy: Vec::new(),
-        })
+        if let Some(selection) = &committed.unread {
+            let (mut rows, mut bytes) = (0, 0);
+            let take = |result| {
+                let (digest, size) = measure(&result);
+                (rows, bytes) = (rows + 1, bytes + size);
+                dirty.insert(schema.decode_key(&result)?, digest);
+                Ok(())
+            };
+            table.database.for_each(dialect::dirty(&schema.select(selection)?), take).await?;
+            committed.limit = fitting(rows, bytes);
+        }
+        // The binlog has no writer whose version is drawn before its commit.
+        if table.capture == Capture::Outbox {
+            table.remove_uncommitted(schema, version, &mut dirty).await?;
+        }
+        failpoint("refresh.before_read");
+        let pauses = if patience == Patience::Wait { &PAUSES[..] } else { &[] };
+        let (dirty, put_off) = (Some(dirty), PutOff::default());
+        Ok(Refresh { table, schema, version, dirty, committed, put_off, pauses })
     }
 
-    /// The next few megabytes of changes: upserts for present rows, deletes for absent keys.
+    /// Makes this refresh step 5 of earlier ones too. A row that is never at rest is then taken
+    /// at the version of the one that put it off.
+    pub fn continuing(self, put_off: PutOff) -> Refresh<'a> {
+        Refresh { put_off, ..self }
+    }
+
+    /// The next few megabytes of changes: upserts for present rows, and deletes for absent keys.
     pub async fn next(&mut self) -> Result<Option<Vec<Change>>> {
-        while let Some(part) = self.unsettled.pop() {
-            self.settle(part).await?;
+        loop {
+            if let Some(rows) = self.committed.next_with_digests().await? {
+                let changes = Vec::from_iter(rows.into_iter().filter_map(|(key, row, digest)| {
+                    self.take(&key, digest).map(|version| Change::observed(key, row, version))
+                }));
+                if !changes.is_empty() {
+                    return Ok(Some(changes));
+                }
+            } else if !self.put_off.0.is_empty()
+                && let Some(&pause) = self.pauses.split_off_first()
+            {
+                tokio::time::sleep(Duration::from_millis(pause)).await;
+                let keys = Selection::Keys(self.put_off.keys());
+                (self.dirty, self.committed) = (None, Reading::new(self.table, self.schema, keys));
+            } else {
+                return Ok(None);
+            }
         }
-        if self.patience == Patience::Wait {
-            self.patience = Patience::PutOff;
-            self.wait_for_busy_keys().await?;
-        }
-        failpoint("refresh.after_wait");
-        let observed = |(key, row)| Change::observed(key, row, self.version);
-        Ok(self.settled.next().await?.map(|rows| rows.into_iter().map(observed).collect()))
     }
 
     pub fn version(&self) -> Version {
         self.version
     }
 
-    /// The keys that stayed locked. The caller must refresh them later.
-    pub fn put_off(self) -> Vec<Key> {
-        self.busy
+    /// The caller must refresh these keys later.
+    pub fn into_put_off(self) -> PutOff {
+        self.put_off
     }
 
-    async fn settle(&mut self, part: Selection) -> Result<()> {
-        if self.is_free(&part, Patience::PutOff).await? {
-            self.settled.add(part);
-            return Ok(());
-        }
-        match part {
-            Selection::Keys(keys) if keys.len() <= 1 => self.busy.extend(keys),
-            Selection::Keys(keys) => self.unsettled.extend(halves(keys)),
-            // A row that is still being inserted is not listed, and needs no refresh: its own change brings it.
-            Selection::Range { ref through, .. } => {
-                let keys = self.table.keys(self.schema, &part, 0, LISTED_KEYS).await?;
-                if keys.len() == LISTED_KEYS {
-                    self.unsettled.push(Selection::Range {
-                        after: keys.last().cloned(),
-                        through: through.clone(),
-                    });
-                }
-                self.unsettled.push(Selection::Keys(keys));
+    /// The version at which this committed value may be taken, if there is one.
+    fn take(&mut self, key: &Key, digest: Digest) -> Option<Version> {
+        let put_off = &mut self.put_off.0;
+        let earlier = match &self.dirty {
+            Some(dirty) if dirty.get(key) == Some(&digest) => {
+                put_off.remove(key);
+                return Some(self.version);
             }
-        }
-        Ok(())
-    }
-
-    async fn wait_for_busy_keys(&mut self) -> Result<()> {
-        // At random, so that keys which are locked for hours cannot starve a hot one.
-        fastrand::shuffle(&mut self.busy);
-        let chosen = self.busy.split_off(self.busy.len().saturating_sub(WAITED_KEYS));
-        let parts: Vec<_> = chosen.iter().map(|key| Selection::Keys(vec![key.clone()])).collect();
-        let free =
-            try_join_all(parts.iter().map(|part| self.is_free(part, Patience::Wait))).await?;
-        for ((key, part), free) in chosen.into_iter().zip(parts).zip(free) {
-            if free { self.settled.add(part) } else { self.busy.push(key) }
-        }
-        Ok(())
-    }
-
-    /// Takes and drops the rows' locks in one statement. It returns a count rather than rows, so
-    /// MySQL never waits for this process while it holds them.
-    async fn is_free(&self, part: &Selection, patience: Patience) -> Result<bool> {
-        let rows = self.schema.rows_in(part)?;
-        let read = match patience {
-            Patience::PutOff => dialect::lock_at_once(&rows),
-            Patience::Wait => dialect::lock_within_a_second(&rows),
+            Some(_) => put_off.insert(key.clone(), (self.version, digest)),
+            None if put_off.get(key)?.1 != digest => put_off.remove(key),
+            None => None,
         };
-        self.table.database.try_locking(read).await
+        earlier.filter(|&(_, then)| then != digest).map(|(version, _)| version)
+    }
+}
+
+impl PutOff {
+    pub fn keys(&self) -> Vec<Key> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        self.0.contains_key(key)
     }
 }

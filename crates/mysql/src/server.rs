@@ -15,7 +15,7 @@ pub async fn check(database: &Database) -> Result<String> {
     Ok(version)
 }
 
-/// Row locks and leases reach no further than one server, so a refresh would miss another's writers.
+/// Dirty reads and leases reach no further than one server, so a refresh would miss another's writers.
 async fn refuse_if_many_write(database: &Database) -> Result<()> {
     let show = "SHOW GLOBAL VARIABLES WHERE (Variable_name, Value)
         IN (('wsrep_on', 'ON'), ('group_replication_single_primary_mode', 'OFF'))";

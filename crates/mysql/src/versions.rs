@@ -1,11 +1,15 @@
 //! The outbox as a counter of versions.
 
 use anyhow::{Context, Result};
-use rowrelay_change::{Capture, Key, SinkName, Version};
+use rowrelay_change::{Key, Version};
 use rowrelay_schema::sql;
 use sqlx::Row;
 
-use crate::{Database, Lease, feeds};
+use crate::{Database, Lease};
+
+/// One statement can reserve up to 65,535 ids before it inserts them, or leave them unused. An id
+/// that is further behind the counter than this has been inserted if it ever will be.
+pub const RESERVED: u64 = 70_000;
 
 /// Takes the next outbox id. It is committed before use: a rolled-back id never reaches a
 /// replica, which would issue it again after a failover.
@@ -19,34 +23,29 @@ pub async fn draw(database: &Database) -> Result<Version> {
     Ok(Version(row.try_get_unchecked(0)?))
 }
 
-/// Draws `count` rising versions for the binlog reader, and proves that it may still publish: it
-/// holds the lease, and none of `sinks` has moved to the outbox. Whoever follows draws higher ones.
-pub async fn draw_as_reader(
+/// Draws `count` rising versions on the lease's own session, so that whoever leads next draws
+/// higher ones. It then also says whether the SQL condition `question` holds.
+pub async fn draw_leading(
     lease: &Lease,
     count: usize,
-    sinks: &[&SinkName],
-) -> Result<Vec<Version>> {
+    question: &str,
+) -> Result<(Vec<Version>, bool)> {
     let (rows, steps) = (vec!["('', '')"; count].join(","), Vec::from_iter(0..count));
-    let sinks: String =
-        sinks.iter().map(|sink| format!(", {}", sql::text(sink.as_str()))).collect();
     let draw = format!(
         "START TRANSACTION;
-         INSERT INTO rowrelay_outbox (table_name, row_key) VALUES {rows};
-         SET @first = LAST_INSERT_ID(), @step = @@auto_increment_increment;
-         DELETE o FROM JSON_TABLE('{steps:?}', '$[*]' COLUMNS (n INT UNSIGNED PATH '$')) drawn
-             STRAIGHT_JOIN rowrelay_outbox o FORCE INDEX (PRIMARY) ON o.id = @first + drawn.n * @step AND o.table_name = '';
-         COMMIT;
-         SELECT @first, @step, EXISTS (SELECT 1 FROM rowrelay_sinks WHERE {} AND sink IN (''{sinks}))",
-        feeds::is_fed_by(Capture::Outbox)
+        INSERT INTO rowrelay_outbox (table_name, row_key) VALUES {rows};
+        SET @first = LAST_INSERT_ID(), @step = @@auto_increment_increment;
+        DELETE o FROM JSON_TABLE('{steps:?}', '$[*]' COLUMNS (n INT UNSIGNED PATH '$')) drawn
+            STRAIGHT_JOIN rowrelay_outbox o FORCE INDEX (PRIMARY)
+            ON o.id = @first + drawn.n * @step AND o.table_name = '';
+        COMMIT;
+        SELECT @first, @step, {question}"
     );
     let drawn =
         lease.fetch(sqlx::AssertSqlSafe(draw)).await?.pop().context("MySQL returned no row")?;
-    anyhow::ensure!(
-        !drawn.try_get_unchecked::<bool, _>(2)?,
-        "a process with another config has moved a table to the outbox"
-    );
     let (first, step): (u64, u64) = (drawn.try_get_unchecked(0)?, drawn.try_get_unchecked(1)?);
-    Ok((0..count as u64).map(|n| Version(first + n * step)).collect())
+    let versions = (0..count as u64).map(|n| Version(first + n * step));
+    Ok((versions.collect(), drawn.try_get_unchecked(2)?))
 }
 
 /// The id that the next outbox row will get. Unlike a draw, asking writes nothing.

@@ -3,13 +3,15 @@
 
 use std::collections::BTreeMap;
 
+use rowrelay_mysql::versions::RESERVED;
+
 /// Past this many, the nearest gaps are joined, to keep the statement short.
 const MOST_GAPS: usize = 128;
 
 /// The first and last of some consecutive ids.
 pub type Run = (u64, u64);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cursor {
     high: u64,
     /// First id to last id of each run below `high` that may yet be committed.
@@ -58,7 +60,7 @@ impl Cursor {
     /// Gaps opened since the previous survey stay: their ids may be issued but not yet inserted.
     /// `unsurveyed` is where the survey stopped, if it was cut short.
     pub fn narrow(&mut self, waiting: impl Iterator<Item = u64>, unsurveyed: Option<u64>) {
-        let trusted = self.surveyed;
+        let trusted = self.surveyed.max(self.high.saturating_sub(RESERVED));
         self.gaps.retain(|_, last| *last > trusted);
         let runs = self.gaps().map(|(first, last)| (first.max(trusted + 1), last));
         let mut runs: Vec<_> = runs
@@ -68,6 +70,18 @@ impl Cursor {
         runs.sort_unstable();
         self.rebuild(runs, 1);
         self.surveyed = self.high;
+        self.shorten();
+    }
+
+    /// Opens again whatever another cursor has yet to read.
+    pub fn include(&mut self, other: &Cursor) {
+        let theirs = other.gaps().chain([(other.high + 1, self.high)]);
+        let theirs = theirs.map(|(first, last)| (first, last.min(self.high)));
+        let mut runs: Vec<_> =
+            self.gaps().chain(theirs.filter(|(first, last)| first <= last)).collect();
+        runs.sort_unstable();
+        self.rebuild(runs, 1);
+        self.surveyed = self.surveyed.min(other.surveyed);
         self.shorten();
     }
 
@@ -132,6 +146,15 @@ mod tests {
         cursor.approach(10);
         cursor.approach(5);
         assert_eq!((cursor.high(), gaps(&cursor)), (9, vec![(2, 9)]));
+    }
+
+    #[test]
+    fn a_cursor_takes_over_what_another_has_not_read() {
+        let (mut head, mut lane) = (Cursor::default(), Cursor::default());
+        head.pass([1, 2, 3, 5, 6, 7, 8, 9].into_iter());
+        lane.pass([1, 3, 4, 5, 6].into_iter());
+        head.include(&lane);
+        assert_eq!((head.high(), gaps(&head)), (9, vec![(2, 2), (4, 4), (7, 9)]));
     }
 
     #[test]

@@ -1,16 +1,20 @@
 //! The relay's SQL. None of it waits for a lock or keeps one.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use chrono::{DateTime, NaiveDateTime, Utc};
-use rowrelay_change::{Op, Traceparent};
-use rowrelay_mysql::Database;
-use rowrelay_mysql::deliveries::Sent;
+use rowrelay_change::{Op, Traceparent, Version};
+use rowrelay_mysql::{Database, dialect};
+use rowrelay_schema::sql;
+use rowrelay_state::deliveries::Sent;
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Row};
 
 use crate::cursor::{Cursor, Run};
 
 pub const PAGE_ROWS: usize = 2000;
+pub const PAGE_BYTES: usize = 4 << 20;
 pub const SURVEY_ROWS: usize = 30_000;
 /// From this length, consecutive ids are cheaper to delete by a statement of their own.
 const LONG_RUN: usize = 64;
@@ -26,14 +30,50 @@ pub struct Entry {
     pub own: bool,
     pub payload: Option<Vec<u8>>,
     pub traceparent: Option<Traceparent>,
+    /// The version of the first refresh that looked for its row.
+    pub asked: Option<Version>,
+}
+
+/// The rows that a reader is for, by their `table_name` as it was written.
+#[derive(Clone)]
+pub enum Scope {
+    Except(BTreeSet<String>),
+    Only(BTreeSet<String>),
+}
+
+impl Entry {
+    /// About the memory that it takes on its way.
+    pub fn weight(&self) -> usize {
+        512 + self.key.len() + self.payload.as_ref().map_or(0, Vec::len)
+    }
+}
+
+impl Scope {
+    pub fn names(&mut self) -> &mut BTreeSet<String> {
+        let (Scope::Except(names) | Scope::Only(names)) = self;
+        names
+    }
+
+    fn condition(&self) -> String {
+        let (not, names) = match self {
+            Scope::Except(names) if names.is_empty() => return "TRUE".to_owned(),
+            Scope::Except(names) => ("NOT", names),
+            Scope::Only(names) => ("", names),
+        };
+        // As bytes, since the collation would take `a ` for `a`.
+        let names = Vec::from_iter(names.iter().map(|name| sql::text(name))).join(", ");
+        format!("CAST(table_name AS BINARY) {not} IN ({names})")
+    }
 }
 
 pub struct Page {
     pub entries: Vec<Entry>,
+    pub bytes: usize,
     /// More rows may be waiting.
     pub full: bool,
 }
 
+/// What waits in the outbox.
 pub struct Backlog {
     /// Counted up to 100,000.
     pub rows: u64,
@@ -42,28 +82,43 @@ pub struct Backlog {
 
 /// The oldest committed rows that the cursor has not passed. The gaps are read in the same
 /// statement, so a key's later change is never seen without its earlier one.
-pub async fn read(database: &Database, cursor: &Cursor, after: u64) -> Result<Page> {
+pub async fn read(
+    database: &Database,
+    scope: &Scope,
+    cursor: &Cursor,
+    after: u64,
+    rows: usize,
+) -> Result<Page> {
     let unread = any_of(cursor.gaps().chain([(cursor.high().saturating_add(1), u64::MAX)]));
     let select = format!(
         "SELECT id, table_name, row_key, created_at, op, payload, traceparent FROM rowrelay_outbox
-         WHERE id > {after} AND ({unread}) ORDER BY id LIMIT {PAGE_ROWS}"
+        WHERE id > {after} AND ({unread}) AND {} ORDER BY id LIMIT {rows}",
+        scope.condition()
     );
-    let result = database.fetch_capped(AssertSqlSafe(select)).await?;
-    let entries = result.rows.iter().map(entry).collect::<sqlx::Result<Vec<_>>>()?;
-    Ok(Page { full: !result.complete || entries.len() == PAGE_ROWS, entries })
+    let mut page = Page { entries: Vec::new(), bytes: 0, full: false };
+    let take = |row| {
+        if !page.full {
+            let entry = entry(&row)?;
+            page.bytes += entry.weight();
+            page.entries.push(entry);
+            page.full = page.bytes > PAGE_BYTES || page.entries.len() == rows;
+        }
+        Ok(())
+    };
+    database.for_each(select, take).await.map(|()| page)
 }
 
 /// The ids in these runs, committed or not. An id that is missing here will never appear.
-pub async fn survey(database: &Database, runs: &[Run]) -> Result<Vec<u64>> {
+pub async fn survey(database: &Database, scope: &Scope, runs: &[Run]) -> Result<Vec<u64>> {
     if runs.is_empty() {
         return Ok(Vec::new());
     }
+    let (runs, scope) = (any_of(runs.iter().copied()), scope.condition());
     let select = format!(
-        "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED;
-         SELECT id FROM rowrelay_outbox WHERE {} ORDER BY id LIMIT {SURVEY_ROWS}",
-        any_of(runs.iter().copied())
+        "SELECT id FROM rowrelay_outbox WHERE ({runs}) AND {scope} ORDER BY id LIMIT {SURVEY_ROWS}"
     );
-    database.fetch(AssertSqlSafe(select)).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    let rows = database.fetch(AssertSqlSafe(dialect::dirty(&select))).await?;
+    rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }
 
 fn any_of(runs: impl Iterator<Item = Run>) -> String {
@@ -125,5 +180,6 @@ fn entry(row: &MySqlRow) -> sqlx::Result<Entry> {
             == Some(rowrelay_mysql::versions::REFRESH_OP),
         payload: row.try_get_unchecked(5)?,
         traceparent: row.try_get_unchecked::<Option<&str>, _>(6)?.and_then(Traceparent::parse),
+        asked: None,
     })
 }

@@ -1,125 +1,94 @@
-//! Hands out each outbox row once, oldest first.
+//! Hands out each outbox row of some tables once, oldest first.
 
-use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_mysql::{Database, versions};
-use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
+use rowrelay_mysql::versions;
+use tokio::time::Instant;
 
 use crate::cursor::Cursor;
-use crate::outbox::{self, Entry, SURVEY_ROWS};
+use crate::outbox::{self, PAGE_BYTES, PAGE_ROWS, Page, SURVEY_ROWS, Scope};
+use crate::relay::Shared;
 
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(100);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
-/// While a long snapshot holds up purge, a survey of all ids wades through every deleted row. It may
-/// take this small a share of the time; the surveys in between look only at the gaps.
+/// A survey of all ids wades through every row that another table has waiting, and every deleted
+/// one that a long snapshot holds. It may take this small a share of the time; the surveys in
+/// between look only at the gaps.
 const SURVEY_SHARE: u32 = 100;
-/// A read that takes this long to find nothing has waded through deleted rows.
+const LONGEST_SURVEY_PAUSE: Duration = Duration::from_secs(60);
+/// A read that takes this long, and is not full, has waded through such rows.
 const WADING: Duration = Duration::from_millis(10);
 
-/// The ids that have been handed out and not yet deleted.
-#[derive(Default)]
-pub struct InFlight(Mutex<InFlightIds>);
-
-#[derive(Default)]
-struct InFlightIds {
-    held: HashSet<u64>,
-    released: Vec<u64>,
-}
-
-impl InFlight {
-    /// For rows that were deleted, or that should be handed out again.
-    pub fn release(&self, ids: impl IntoIterator<Item = u64>) {
-        self.ids().released.extend(ids);
-    }
-
-    /// Only between reads: a read that began before a row was deleted may still return it.
-    fn forget_released(&self) {
-        let InFlightIds { held, released } = &mut *self.ids();
-        for id in released.drain(..) {
-            held.remove(&id);
-        }
-    }
-
-    fn ids(&self) -> MutexGuard<'_, InFlightIds> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-pub struct Reader<'a> {
-    database: &'a Database,
-    committed: &'a Notify,
-    in_flight: &'a InFlight,
-    cursor: Cursor,
+pub struct Reader {
+    pub scope: Scope,
+    pub cursor: Cursor,
+    /// Joined gaps can cover a whole page of rows that are in flight, which is then looked past.
+    after: u64,
+    /// How many rows are expected to fit into a page.
+    rows: usize,
     next_survey: Instant,
     next_full_survey: Instant,
     waded: bool,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(
-        database: &'a Database,
-        committed: &'a Notify,
-        in_flight: &'a InFlight,
-    ) -> Reader<'a> {
+impl Reader {
+    pub fn new(scope: Scope, cursor: Cursor) -> Reader {
+        let (after, rows, now) = (0, PAGE_ROWS, Instant::now());
+        let next_full_survey =
+            if matches!(scope, Scope::Only(_)) { now + LONGEST_SURVEY_PAUSE } else { now };
         Reader {
-            database,
-            committed,
-            in_flight,
-            cursor: Cursor::default(),
-            next_survey: Instant::now(),
-            next_full_survey: Instant::now(),
+            scope,
+            cursor,
+            after,
+            rows,
+            next_survey: now + SURVEY_EVERY,
+            next_full_survey,
             waded: false,
         }
     }
 
-    /// Waits until there are rows to relay.
-    pub async fn next(&mut self) -> Result<Vec<Entry>> {
-        let (mut pause, mut after) = (SHORTEST_POLL, 0);
-        loop {
-            self.in_flight.forget_released();
-            if Instant::now() >= self.next_survey {
-                self.survey().await?;
-            }
-            let started = Instant::now();
-            let mut page = outbox::read(self.database, &self.cursor, after).await?;
-            self.waded = page.entries.is_empty() && started.elapsed() > WADING;
-            self.cursor.pass(page.entries.iter().map(|entry| entry.id));
-            // Joined gaps can cover a whole page of rows that are in flight. Look past them.
-            after = page.entries.last().filter(|_| page.full).map_or(0, |entry| entry.id);
-            {
-                let held = &mut self.in_flight.ids().held;
-                page.entries.retain(|entry| held.insert(entry.id));
-            }
-            if !page.entries.is_empty() {
-                return Ok(page.entries);
-            }
-            if !page.full && timeout(pause, self.committed.notified()).await.is_err() {
-                pause = LONGEST_POLL.min(pause * 3 / 2);
-            }
-        }
+    /// Makes the next read begin with a survey, which rules out at once what the scope skips.
+    pub fn survey_soon(&mut self) {
+        (self.next_survey, self.waded, self.after) = (Instant::now(), true, 0);
     }
 
-    async fn survey(&mut self) -> Result<()> {
-        if self.waded {
-            // Drawn versions leave deleted rows beyond the last id that any read has seen.
-            self.cursor.approach(versions::next(self.database).await?.0);
+    /// Reads one page, and returns it with the cursor from before it.
+    pub async fn next(&mut self, shared: &Shared) -> Result<(Page, Cursor)> {
+        let _read = shared.in_flight.begin_read();
+        if Instant::now() >= self.next_survey {
+            self.survey(shared).await?;
         }
-        let started = Instant::now();
-        let ids = if started < self.next_full_survey {
-            outbox::survey(self.database, &Vec::from_iter(self.cursor.gaps())).await?
-        } else {
-            let ids = outbox::survey(self.database, &[(0, self.cursor.high())]).await?;
+        let (started, before) = (Instant::now(), self.cursor.clone());
+        let mut page =
+            outbox::read(&shared.engine.database, &self.scope, &self.cursor, self.after, self.rows)
+                .await?;
+        self.waded = !page.full && started.elapsed() > WADING;
+        self.cursor.pass(page.entries.iter().map(|entry| entry.id));
+        if let Some(weight) = page.bytes.checked_div(page.entries.len()) {
+            self.rows = (PAGE_BYTES / weight).clamp(1, PAGE_ROWS);
+        }
+        let last = page.entries.last().map_or(0, |entry| entry.id);
+        let held = &mut shared.in_flight.ids().held;
+        page.entries.retain(|entry| held.insert(entry.id));
+        self.after = if page.full && page.entries.is_empty() { last } else { 0 };
+        Ok((page, before))
+    }
+
+    async fn survey(&mut self, shared: &Shared) -> Result<()> {
+        let database = &shared.engine.database;
+        if self.waded {
+            // Such rows may lie beyond the last id that any read has seen.
+            self.cursor.approach(versions::next(database).await?.0);
+        }
+        let (started, is_full) = (Instant::now(), Instant::now() >= self.next_full_survey);
+        let runs =
+            if is_full { vec![(0, self.cursor.high())] } else { self.cursor.gaps().collect() };
+        let ids = outbox::survey(database, &self.scope, &runs).await?;
+        if is_full {
             self.next_full_survey =
-                started + (started.elapsed() * SURVEY_SHARE).min(SURVEY_EVERY * 30);
-            ids
-        };
-        let held = &self.in_flight.ids().held;
-        let unsurveyed = ids.get(SURVEY_ROWS - 1).copied();
+                started + (started.elapsed() * SURVEY_SHARE).min(LONGEST_SURVEY_PAUSE);
+        }
+        let (held, unsurveyed) = (&shared.in_flight.ids().held, ids.get(SURVEY_ROWS - 1).copied());
         self.cursor.narrow(ids.into_iter().filter(|id| !held.contains(id)), unsurveyed);
         self.next_survey = Instant::now() + SURVEY_EVERY;
         Ok(())

@@ -1,194 +1,118 @@
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_broker::{Broker, Feed, Route, claim_routes};
 use rowrelay_change::Capture;
-use rowrelay_mysql::activity::Activity;
-use rowrelay_mysql::deliveries::Sent;
-use rowrelay_mysql::{Database, Lease, Patience, history, installation};
-use rowrelay_runtime::{failpoint, keep_trying};
-use tokio::sync::Notify;
+use rowrelay_engine::{Engine, Publisher};
+use rowrelay_mysql::{Lease, Naming};
+use rowrelay_runtime::keep_trying;
+use rowrelay_state::activity::Activity;
+use rowrelay_state::{history, installation};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
-use crate::forward::Forwarder;
-use crate::outbox::{self, Entry, PAGE_ROWS};
-use crate::reader::{InFlight, Reader};
-use crate::subscribers;
+use crate::dealer::Dealer;
+use crate::in_flight::InFlight;
+use crate::outbox::{self, PAGE_ROWS};
 
 const ROLE: &str = Lease::RELAY;
-const CLAIM_EVERY: Duration = Duration::from_secs(5);
-/// Rows beyond this many are left in the outbox, for a survey to find again.
-const PUT_OFF_ROWS: usize = 10_000;
-const PUT_OFF_PAUSE: Duration = Duration::from_millis(500);
+const ASSIGN_EVERY: Duration = Duration::from_secs(5);
 /// No change waits for its delete, and each delete is a commit that competes with the application's.
 const DELETE_EVERY: Duration = Duration::from_millis(100);
 const DELETED_AT_ONCE: usize = 4 * PAGE_ROWS;
+const CATCHING_UP_AT_ONCE: usize = 8;
 
+/// The role that publishes the outbox. One process at a time leads, and the others stand by.
 pub struct Relay {
-    pub database: Database,
-    pub broker: Broker,
-    pub routes: Vec<Route>,
-    /// Notified by writers in this process, to save waiting for the next poll.
+    pub engine: Engine,
+    /// Writers in this process notify it, to save waiting for the next poll.
     pub committed: Arc<Notify>,
+    pub shutdown: CancellationToken,
+}
+
+/// What the dealer and the lanes of one spell as leader share.
+pub(crate) struct Shared {
+    pub engine: Engine,
+    pub publisher: Publisher,
+    pub installation: Uuid,
+    pub naming: Naming,
+    pub in_flight: InFlight,
+    /// The turns to read a page of a backlog.
+    pub catching_up: Semaphore,
+    /// It takes the ids that are safe to delete.
+    pub done: Sender<Vec<u64>>,
+    pub activity: Arc<Activity>,
     pub shutdown: CancellationToken,
 }
 
 impl Relay {
     pub async fn run(self) {
-        let activity = Activity::new(&self.database, ROLE, "publish");
-        let lead = || {
-            Lease::lead(&self.database, ROLE, &self.shutdown, activity.track(self.lead(&activity)))
-        };
+        let (database, activity) =
+            (&self.engine.database, Arc::new(self.engine.activity(ROLE, "publish")));
+        let lead =
+            || Lease::lead(database, ROLE, &self.shutdown, activity.track(self.lead(&activity)));
         keep_trying(ROLE, &self.shutdown, lead).await;
     }
 
-    /// Four stages that overlap. On shutdown the reader stops, and the rest finish what it has read.
-    async fn lead(&self, activity: &Activity) -> Result<()> {
-        let sent = Arc::default();
-        let main = self.forwarder(Patience::PutOff, &sent).await?;
-        let patient = self.forwarder(Patience::Wait, &sent).await?;
-        history::flag_reissued_ids(&self.database).await?;
-        main.feed.declare(&self.routes).await?;
-        claim_routes(&self.database, Capture::Outbox, &self.routes).await?;
+    async fn lead(&self, activity: &Arc<Activity>) -> Result<()> {
+        let (engine, database) = (&self.engine, &self.engine.database);
+        let (done, to_delete) = channel(4);
+        let shared = Arc::new(Shared {
+            engine: engine.clone(),
+            publisher: Publisher::lead(engine, Capture::Outbox).await?,
+            installation: installation::id(database).await?,
+            naming: database.naming().await?,
+            in_flight: InFlight::default(),
+            catching_up: Semaphore::new(CATCHING_UP_AT_ONCE),
+            done,
+            activity: activity.clone(),
+            shutdown: self.shutdown.clone(),
+        });
+        // Deleting rows would remove the evidence.
+        history::flag_reissued_ids(database, u64::MAX).await?;
+        engine.assign(Capture::Outbox, &engine.plan()).await?;
         tracing::info!("relaying the outbox");
         activity.ready("relaying");
-        let in_flight = InFlight::default();
-        let (read, to_publish) = channel(1);
-        let (put_off, to_retry) = channel(PUT_OFF_ROWS);
-        let (done, to_delete) = channel(4);
-        tokio::try_join!(
-            self.read(&in_flight, read),
-            publish(main, activity, &in_flight, to_publish, put_off, done.clone()),
-            self.retry(patient, to_retry, done),
-            self.delete(&in_flight, &sent, to_delete),
-            self.look_after_feeds(),
-            self.watch_for_subscribers(),
-        )?;
-        Ok(())
-    }
-
-    async fn look_after_feeds(&self) -> Result<()> {
-        while self.shutdown.run_until_cancelled(tokio::time::sleep(CLAIM_EVERY)).await.is_some() {
-            // The address may have come to lead to another server.
-            installation::current(&self.database).await?;
-            // While a table moves to the outbox, a binlog reader with the old config may claim it back.
-            claim_routes(&self.database, Capture::Outbox, &self.routes).await?;
-        }
-        Ok(())
-    }
-
-    /// It retries by itself, so that a fault in it holds up no change.
-    async fn watch_for_subscribers(&self) -> Result<()> {
-        let activity = Activity::new(&self.database, "broker", "history");
-        let watch = || {
-            activity.track(subscribers::watch(
-                &self.database,
-                &self.broker,
-                &self.routes,
-                &activity,
-            ))
+        let deal = async {
+            Dealer::run(shared.clone(), &self.committed).await?;
+            Ok(shared.done.send(Vec::new()).await?)
         };
-        self.shutdown
-            .run_until_cancelled(keep_trying("watching MySQL's history", &self.shutdown, watch))
-            .await;
-        Ok(())
+        tokio::try_join!(deal, delete(&shared, to_delete), self.keep_assigned()).map(drop)
     }
 
-    async fn read(&self, in_flight: &InFlight, read: Sender<Vec<Entry>>) -> Result<()> {
-        let mut reader = Reader::new(&self.database, &self.committed, in_flight);
-        // Room first, so that the rows are as fresh and as many as they can be.
-        while let Ok(room) = read.reserve().await
-            && let Some(entries) = self.shutdown.run_until_cancelled(reader.next()).await
-        {
-            room.send(entries?);
+    async fn keep_assigned(&self) -> Result<()> {
+        while self.shutdown.run_until_cancelled(tokio::time::sleep(ASSIGN_EVERY)).await.is_some() {
+            // The address may have come to lead to another server.
+            installation::current(&self.engine.database).await?;
+            // While a table moves to the outbox, a binlog reader with the old config may take it back.
+            self.engine.assign(Capture::Outbox, &self.engine.plan()).await?;
         }
         Ok(())
-    }
-
-    /// Waits for locked rows, apart from the main flow so that they hold up nothing else.
-    async fn retry(
-        &self,
-        mut forwarder: Forwarder<'_>,
-        mut put_off: Receiver<Entry>,
-        done: Sender<Vec<u64>>,
-    ) -> Result<()> {
-        let mut waiting = Vec::new();
-        while !self.shutdown.is_cancelled() {
-            if waiting.is_empty() && put_off.recv_many(&mut waiting, PAGE_ROWS).await == 0 {
-                break;
-            }
-            waiting.extend(
-                std::iter::from_fn(|| put_off.try_recv().ok()).take(PUT_OFF_ROWS - waiting.len()),
-            );
-            let page = waiting.drain(..waiting.len().min(PAGE_ROWS)).collect();
-            let forwarded = forwarder.forward(page).await?;
-            waiting.extend(forwarded.put_off);
-            if forwarded.done.is_empty() {
-                tokio::time::sleep(PUT_OFF_PAUSE).await;
-            }
-            done.send(forwarded.done).await?;
-        }
-        Ok(())
-    }
-
-    async fn delete(
-        &self,
-        in_flight: &InFlight,
-        sent: &Sent,
-        mut done: Receiver<Vec<u64>>,
-    ) -> Result<()> {
-        while let Some(mut ids) = done.recv().await {
-            let gather = async {
-                while ids.len() < DELETED_AT_ONCE
-                    && let Some(more) = done.recv().await
-                {
-                    ids.extend(more);
-                }
-            };
-            tokio::time::timeout(DELETE_EVERY, gather).await.ok();
-            if !ids.is_empty() {
-                outbox::delete(&self.database, &mut ids, sent).await?;
-                in_flight.release(ids);
-            }
-        }
-        Ok(())
-    }
-
-    async fn forwarder(&self, patience: Patience, sent: &Arc<Sent>) -> Result<Forwarder<'_>> {
-        Ok(Forwarder {
-            described: Default::default(),
-            database: &self.database,
-            routes: &self.routes,
-            installation: installation::id(&self.database).await?,
-            naming: self.database.naming().await?,
-            feed: Feed::open(&self.broker, &self.database, ROLE, sent.clone()).await?,
-            lacked_old_values: HashMap::new(),
-            patience,
-        })
     }
 }
 
-async fn publish(
-    mut forwarder: Forwarder<'_>,
-    activity: &Activity,
-    in_flight: &InFlight,
-    mut read: Receiver<Vec<Entry>>,
-    put_off: Sender<Entry>,
-    done: Sender<Vec<u64>>,
-) -> Result<()> {
-    while let Some(entries) = read.recv().await {
-        failpoint("relay.after_read");
-        activity.busy();
-        let forwarded = forwarder.forward(entries).await?;
-        activity.succeeded();
-        failpoint("relay.after_confirms");
-        done.send(forwarded.done).await?;
-        let no_room =
-            forwarded.put_off.into_iter().filter_map(|entry| put_off.try_send(entry).err());
-        in_flight.release(no_room.map(|refused| refused.into_inner().id));
+/// An empty list of ids is the last.
+async fn delete(shared: &Shared, mut done: Receiver<Vec<u64>>) -> Result<()> {
+    let mut is_last = false;
+    while !is_last && let Some(mut ids) = done.recv().await {
+        is_last = ids.is_empty();
+        let gather = async {
+            while !is_last
+                && ids.len() < DELETED_AT_ONCE
+                && let Some(more) = done.recv().await
+            {
+                is_last = more.is_empty();
+                ids.extend(more);
+            }
+        };
+        timeout(DELETE_EVERY, gather).await.ok();
+        if !ids.is_empty() {
+            outbox::delete(&shared.engine.database, &mut ids, &shared.publisher.sent).await?;
+            shared.in_flight.note_deleted(ids);
+        }
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use rowrelay_change::{Row, TableName};
+use rowrelay_change::{Key, Row, TableName};
 use serde_json::Value;
 use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
@@ -54,10 +54,25 @@ impl Schema {
         }
     }
 
+    /// The key of one result row of [`Schema::select`], whose other columns are not decoded.
+    pub fn decode_key(&self, result: &MySqlRow) -> Result<Key, SchemaError> {
+        let is_key = |column: &Column| self.key.iter().any(|part| part.name == column.name);
+        Ok(self.key_of(&self.decode_some(result, is_key)?))
+    }
+
     /// Reads one result row of [`Schema::select`], sent without parameters so that it is all text.
     pub fn decode(&self, result: &MySqlRow) -> Result<Row, SchemaError> {
+        self.decode_some(result, |_| true)
+    }
+
+    fn decode_some(
+        &self,
+        result: &MySqlRow,
+        wanted: impl Fn(&Column) -> bool,
+    ) -> Result<Row, SchemaError> {
         let mut row = Row::with_capacity(self.columns.len());
-        for (index, column) in self.columns.iter().enumerate() {
+        for (index, column) in self.columns.iter().enumerate().filter(|(_, column)| wanted(column))
+        {
             let bytes = result.try_get_unchecked::<Option<&[u8]>, _>(index)?;
             let value = bytes.map_or(Ok(Value::Null), |bytes| column.decode(bytes))?;
             let detail = bytes.and_then(|bytes| column.kind.detail(bytes, &value));

@@ -56,12 +56,7 @@ impl Schema {
         ))
     }
 
-    /// `FROM` and `WHERE`, for a statement that runs in UTC.
-    pub fn rows_in(&self, selection: &Selection) -> Result<String, MalformedKey> {
-        self.rows_by(Clock::Utc, selection)
-    }
-
-    /// Locks are taken on the index that is read, and writers lock the primary.
+    /// It reads the primary index, which is the one that a writer changes first and locks.
     fn rows_by(&self, clock: Clock, selection: &Selection) -> Result<String, MalformedKey> {
         // In a list of tuples, MySQL compares the number of an ENUM or SET with its label.
         let one_by_one = (self.key.len() > 1 && self.key.iter().any(has_labels))

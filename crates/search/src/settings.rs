@@ -45,7 +45,7 @@ impl Settings {
         }
     }
     pub fn sink_name(&self) -> rowrelay_change::SinkName {
-        rowrelay_change::SinkName::new("search", &self.index)
+        rowrelay_change::SinkName::new(rowrelay_change::SinkKind::Search, &self.index)
     }
     /// Changes whenever the config asks for other documents or another index.
     pub(crate) fn config_hash(&self) -> String {

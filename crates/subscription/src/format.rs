@@ -1,8 +1,8 @@
 use anyhow::{Context, Result, ensure};
-use rowrelay_broker::Outgoing;
 use rowrelay_change::{Change, Op};
 use rowrelay_expression::Tier;
 use rowrelay_mysql::{Table, zone};
+use rowrelay_rabbitmq::Outgoing;
 use rowrelay_schema::{Kind, Schema, Zone};
 use serde::Deserialize;
 

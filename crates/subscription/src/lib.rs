@@ -1,6 +1,5 @@
 //! The subscription sink: one message for each change that a subscriber wants.
 
-mod backfill;
 mod canal;
 mod cloudevents;
 mod format;

@@ -5,11 +5,11 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_broker::{Broker, Link};
-use rowrelay_change::SinkName;
-use rowrelay_mysql::activity::Activity;
-use rowrelay_mysql::memos::{self, Kind};
-use rowrelay_mysql::{Database, sinks};
+use rowrelay_mysql::Database;
+use rowrelay_rabbitmq::Broker;
+use rowrelay_state::activity::Activity;
+use rowrelay_state::memos::{self, Kind};
+use rowrelay_state::sinks::{self, Sinks};
 
 use crate::Settings;
 
@@ -24,26 +24,25 @@ pub async fn watch_queues(
 ) -> Result<Infallible> {
     activity.ready("watching subscribers' queues");
     activity.busy();
-    let link = broker.connect("subscribers' queues").await?;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
         // One subscription's fault must not keep the others from being looked at.
         let mut result = Ok(());
         for subscription in subscriptions {
-            result = result.and(restore(database, &link, subscription).await);
+            result = result.and(restore(database, broker, subscription).await);
         }
         result?;
         activity.succeeded();
     }
 }
 
-async fn restore(database: &Database, link: &Link, subscription: &Settings) -> Result<()> {
+async fn restore(database: &Database, broker: &Broker, subscription: &Settings) -> Result<()> {
     for queue in subscription.queues.keys() {
         // One that has never been declared is for the sinks to declare, as they open.
-        if !link.has_witness(&subscription.name, queue).await?
+        if !broker.has_witness(&subscription.name, queue).await?
             && has_existed(database, subscription, queue).await?
         {
-            declare(database, link, subscription).await?;
+            declare(database, broker, subscription).await?;
         }
     }
     Ok(())
@@ -52,29 +51,26 @@ async fn restore(database: &Database, link: &Link, subscription: &Settings) -> R
 /// Creates what is missing, and adds the bindings.
 pub(crate) async fn declare(
     database: &Database,
-    link: &Link,
+    broker: &Broker,
     subscription: &Settings,
 ) -> Result<()> {
     let Settings { name, exchange, kind, queues, .. } = subscription;
-    link.ensure_exchange(exchange, kind.as_str()).await?;
+    broker.ensure_exchange(exchange, kind.as_str()).await?;
     for (queue, keys) in queues {
         // In this order, or a queue that another sink has just made would seem to have been deleted.
         let has_existed = has_existed(database, subscription, queue).await?;
-        if has_existed && !link.has_witness(name, queue).await? {
+        if has_existed && !broker.has_witness(name, queue).await? {
             tracing::warn!(
                 subscription = name,
                 queue,
                 "a queue was deleted, and is declared again"
             );
-            let (stem, reason) = (
-                SinkName::new("subscription", name),
-                format!("its queue `{queue:.200}` was deleted"),
-            );
-            sinks::request_pass_of_all_under(database, &stem, &reason).await?;
+            let reason = format!("its queue `{queue:.200}` was deleted");
+            sinks::request_reconciles(database, Sinks::OfSubscription(name), &reason).await?;
         }
-        link.ensure_queue(queue).await?;
-        link.bind_queue(queue, exchange, keys).await?;
-        link.tie_witness(name, queue).await?;
+        broker.ensure_queue(queue).await?;
+        broker.bind_queue(queue, exchange, keys).await?;
+        broker.tie_witness(name, queue).await?;
         if !has_existed {
             memos::note(database, Kind::Queue, name, queue).await?;
         }

@@ -3,15 +3,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
-use rowrelay_broker::{Broker, Link, Outgoing, Outlet};
 use rowrelay_change::{Change, Key, Op, Row, SinkName, Version};
-use rowrelay_engine::{Received, Sink, presented};
+use rowrelay_engine::{Projection, Received, Sink, presented};
 use rowrelay_expression::{Expression, Facts, Template};
-use rowrelay_mysql::memos::{self, Kind};
-use rowrelay_mysql::parked::{self, Cause, Parking, Subject};
-use rowrelay_mysql::{Described, Reading, Table, installation};
+use rowrelay_mysql::Table;
+use rowrelay_rabbitmq::{Broker, ExchangePublisher, Outgoing};
 use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_schema::{Schema, Zone};
+use rowrelay_state::installation;
+use rowrelay_state::memos::{self, Kind};
+use rowrelay_state::parked::{self, Cause, Parking};
 use tokio::sync::Mutex;
 
 use crate::format::Event;
@@ -22,13 +23,12 @@ const DEFAULT_KEY: &str = "{{ table }}.{{ tier }}.{{ op }}";
 /// One subscription's share of one table.
 pub struct Subscription {
     name: SinkName,
-    pub(crate) table: Table,
-    pub(crate) broker: Broker,
+    table: Table,
+    broker: Broker,
     settings: Settings,
     routing_key: Template,
     core: Option<Expression>,
-    described: Described,
-    outlet: Mutex<Option<(Outlet, Option<Zone>)>>,
+    exchange: Mutex<Option<(ExchangePublisher, Option<Zone>)>>,
     /// Whether MySQL has it on record that a message has reached a queue.
     has_routed: AtomicBool,
 }
@@ -52,8 +52,8 @@ impl Subscription {
             settings,
             routing_key,
             core,
-            described: Described::default(),
-            outlet: Mutex::default(),
+
+            exchange: Mutex::default(),
             has_routed: AtomicBool::default(),
         })
     }
@@ -77,7 +77,7 @@ impl Subscription {
     }
 
     /// The thorough check: makes a message of each of these rows, and looks at the exchange.
-    pub async fn try_out(&self, link: Option<&Link>, sample: &[Row]) -> Result<()> {
+    pub async fn try_out(&self, asks_broker: bool, sample: &[Row]) -> Result<()> {
         let (schema, Settings { name, exchange, kind, .. }) = (self.check().await?, &self.settings);
         let change =
             |row: &Row| Change::observed(schema.key_of(row), Some(row.clone()), Version::default());
@@ -92,21 +92,18 @@ impl Subscription {
                 "subscription `{name}` would park {count} of the first {tried} rows of `{table}`: {fault:#}"
             );
         }
-        match link {
-            Some(link) => link.check_exchange(exchange, kind.as_str()).await,
-            None => Ok(()),
-        }
+        if asks_broker { self.broker.check_exchange(exchange, kind.as_str()).await } else { Ok(()) }
     }
 
     /// Publishes the messages, and returns the changes of those that reached no queue.
     async fn publish(
         &self,
-        outlet: &Outlet,
+        exchange: &ExchangePublisher,
         messages: Vec<(Change, Outgoing)>,
     ) -> Result<Vec<(Key, Version)>> {
         let (database, count) = (&self.table.database, messages.len());
         let (mut changes, messages): (Vec<_>, _) = messages.into_iter().unzip();
-        let returned: HashSet<_> = outlet.publish(messages).await?.into_iter().collect();
+        let returned: HashSet<_> = exchange.publish(messages).await?.into_iter().collect();
         changes.retain(|change| returned.contains(&change.id));
         if changes.len() < count && !self.has_routed.load(Ordering::Relaxed) {
             memos::note(database, Kind::Routed, &self.settings.name, "").await?;
@@ -151,8 +148,7 @@ impl Subscription {
         if !change.lacks_row() {
             return Ok(Some(change));
         }
-        let rows =
-            Reading::of_keys(&self.table.database, schema, vec![change.key.clone()]).next().await?;
+        let rows = self.table.read(schema, vec![change.key.clone()]).next().await?;
         let row = rows.into_iter().flatten().find_map(|(_, row)| row);
         Ok(match (row, change.moved.clone()) {
             (Some(row), _) => Some(Change { row: Some(row), ..change }),
@@ -169,30 +165,27 @@ impl Sink for Subscription {
         &self.name
     }
 
-    fn table(&self) -> &Table {
+    fn projection(&self) -> &dyn Projection {
         &self.table
-    }
-
-    fn batches_at_once(&self) -> usize {
-        1
     }
 
     async fn open(&self) -> Result<()> {
         installation::current(&self.table.database).await?;
-        let schema = self.check().await?;
+        self.check().await?;
         let zone = self.settings.format.zone(&self.table).await?;
-        let outlet =
-            Outlet::open(&self.broker, self.name.as_str(), &self.settings.exchange).await?;
-        queues::declare(&self.table.database, outlet.link(), &self.settings).await?;
-        self.described.set(schema);
-        *self.outlet.lock().await = Some((outlet, zone));
+        let exchange =
+            ExchangePublisher::open(&self.broker, &self.settings.name, &self.settings.exchange)
+                .await?;
+        queues::declare(&self.table.database, &self.broker, &self.settings).await?;
+
+        *self.exchange.lock().await = Some((exchange, zone));
         Ok(())
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
-        let outlet = self.outlet.lock().await;
-        let (outlet, zone) = outlet.as_ref().context("the sink is not open")?;
-        let schema = self.described.fitting(&self.table, &changes).await?;
+        let exchange = self.exchange.lock().await;
+        let (exchange, zone) = exchange.as_ref().context("the sink is not open")?;
+        let schema = self.table.schema_for(&changes).await?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
         let mut received = Received::default();
         for change in changes.into_iter().filter_map(|change| self.settings.format.arrange(change))
@@ -205,23 +198,25 @@ impl Sink for Subscription {
                 ),
                 Err(error) => {
                     received.parked.push(change.key.clone());
-                    refused.push(Parking {
-                        table: self.table.name.to_string(),
-                        subject: Subject::Row(change.key, change.version),
-                        cause: Cause::Refused,
-                        reason: format!("{error:#}"),
-                    });
+                    let (table, reason) = (self.table.name.to_string(), format!("{error:#}"));
+                    refused.push(Parking::row(
+                        &table,
+                        change.key,
+                        change.version,
+                        Cause::Refused,
+                        reason,
+                    ));
                 }
             }
             // At once, so that only one such row is in memory.
             if was_too_large {
                 received
                     .unroutable
-                    .extend(self.publish(outlet, std::mem::take(&mut messages)).await?);
+                    .extend(self.publish(exchange, std::mem::take(&mut messages)).await?);
             }
         }
         failpoint("subscription.before_publish");
-        received.unroutable.extend(self.publish(outlet, messages).await?);
+        received.unroutable.extend(self.publish(exchange, messages).await?);
         parked::park(&self.table.database, self.name.as_str(), &refused).await?;
         Ok(received)
     }

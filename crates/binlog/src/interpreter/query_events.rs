@@ -13,11 +13,11 @@ use crate::statement::{self, Statement};
 impl Interpreter<'_> {
     pub(super) async fn statement(&mut self, query: &QueryEvent<'_>) -> Result<()> {
         let statement = statement::read(query.query_raw(), &query.schema());
-        self.pass_over_altered(&statement);
+        self.reconcile_altered(&statement);
         match statement {
-            Statement::Opaque => self.pass_over_all("a write was logged as a statement"),
+            Statement::Opaque => self.reconcile_all("a write was logged as a statement"),
             Statement::Alters(_) => {
-                self.cascades = Cascades::load(&self.capture.database).await?;
+                self.cascades = Cascades::load(&self.following.database).await?;
                 self.tables.clear();
             }
             _ => {}
@@ -46,8 +46,8 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn pass_over_altered(&mut self, statement: &Statement) {
-        let default_schema = self.capture.database.name();
+    fn reconcile_altered(&mut self, statement: &Statement) {
+        let default_schema = self.following.database.name();
         let same = |one: &str, other: &str| {
             one == other || (self.folds_names && one.to_lowercase() == other.to_lowercase())
         };
@@ -63,13 +63,13 @@ impl Interpreter<'_> {
         // a key or a name that is gone.
         for child in self.cascades.below(altered) {
             if let Some(route) = self.route_of(child) {
-                self.batch.passes.insert(route, "a table that cascades into it was altered");
+                self.batch.reconciles.insert(route, "a table that cascades into it was altered");
             }
         }
-        for (index, route) in self.capture.routes.iter().enumerate() {
+        for (index, route) in self.following.routes.iter().enumerate() {
             if altered(&route.table.name) {
                 let reason = "the table was truncated, altered, dropped or replaced";
-                self.batch.passes.insert(index, reason);
+                self.batch.reconciles.insert(index, reason);
             }
         }
     }

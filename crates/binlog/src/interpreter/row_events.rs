@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use mysql_async::binlog::events::{RowsEventData, TableMapEvent};
 use rowrelay_change::{Change, Op, TableName, Version};
-use rowrelay_mysql::{Table, checkpoint};
+use rowrelay_mysql::Table;
 use rowrelay_runtime::Refusal;
 use rowrelay_schema::Schema;
+use rowrelay_state::checkpoint;
 use uuid::Uuid;
 
 use super::{Interpreter, Span};
@@ -60,7 +61,7 @@ impl Interpreter<'_> {
     pub(super) fn rows(&mut self, event: &RowsEventData) {
         // Taken out for the moment, so that the rest of `self` can be changed.
         let Some(mapped) = self.tables.remove(&event.table_id()) else {
-            return self.pass_over_all("the binlog holds rows of a table that it did not describe");
+            return self.reconcile_all("the binlog holds rows of a table that it did not describe");
         };
         let images = mapped
             .layout
@@ -81,7 +82,7 @@ impl Interpreter<'_> {
             }
             (Some(route), None) => {
                 self.batch
-                    .passes
+                    .reconciles
                     .insert(route, "its rows were logged in a form that cannot be read");
             }
             (None, Some((layout, images))) if self.is_checkpoint(&mapped.name) => {
@@ -93,7 +94,7 @@ impl Interpreter<'_> {
     }
 
     fn row(&mut self, route: usize, layout: &Layout, images: &Images, follows_zone: bool) {
-        let table = &self.capture.routes[route].table;
+        let table = &self.following.routes[route].table;
         // An excluded column that is missing may be there under a new name. A refresh will say so.
         let safe =
             !table.columns.may_hide_excluded(layout.fields.iter().map(|field| field.name.as_str()));
@@ -122,10 +123,10 @@ impl Interpreter<'_> {
                 self.batch.changes.entry(route).or_default().push(change);
             }
         } else if let Some(keys) = rows::keys(images, layout) {
-            // A prepared XA transaction still holds its locks, so its refresh waits for the outcome.
+            // A prepared XA transaction is not committed yet, so its refresh waits for the outcome.
             self.batch.refreshes.extend(keys.into_iter().map(|key| (route, key)));
         } else {
-            self.batch.passes.insert(route, "a row was logged without a key that can be read");
+            self.batch.reconciles.insert(route, "a row was logged without a key that can be read");
         }
     }
 
@@ -154,7 +155,7 @@ impl Interpreter<'_> {
         };
         for child in children {
             if let Some(route) = self.route_of(child) {
-                self.batch.passes.insert(route, "a foreign key cascaded into it");
+                self.batch.reconciles.insert(route, "a foreign key cascaded into it");
             }
         }
     }
@@ -175,7 +176,7 @@ impl Interpreter<'_> {
 
     /// A new table that the config wants is about to be picked up. Its rows must not be passed first.
     async fn wait_if_wanted(&self, name: &TableName) -> Result<()> {
-        if (self.capture.wanted)(name) && self.describe(name).await?.is_some() {
+        if (self.following.plan.wants)(name) && self.describe(name).await?.is_some() {
             bail!("waiting for table `{name}` to be picked up");
         }
         Ok(())
@@ -183,7 +184,7 @@ impl Interpreter<'_> {
 
     /// The table as it is now. `None` if it is gone again, or has no primary key.
     async fn describe(&self, name: &TableName) -> Result<Option<Schema>> {
-        match Table::whole(self.capture.database.clone(), name.clone()).schema().await {
+        match Table::whole(self.following.database.clone(), name.clone()).schema().await {
             Err(error) if error.is::<Refusal>() => Ok(None),
             described => described.map(Some),
         }
@@ -191,15 +192,15 @@ impl Interpreter<'_> {
 
     pub(super) fn route_of(&self, name: &TableName) -> Option<usize> {
         let fold = |name: &TableName| {
-            let full = format!("{}.{}", name.schema_or(self.capture.database.name()), name.table);
+            let full = format!("{}.{}", name.schema_or(self.following.database.name()), name.table);
             if self.folds_names { full.to_lowercase() } else { full }
         };
         let wanted = fold(name);
-        self.capture.routes.iter().position(|route| fold(&route.table.name) == wanted)
+        self.following.routes.iter().position(|route| fold(&route.table.name) == wanted)
     }
 
     fn is_checkpoint(&self, name: &TableName) -> bool {
         name.table == checkpoint::TABLE
-            && name.schema_or("").eq_ignore_ascii_case(self.capture.database.name())
+            && name.schema_or("").eq_ignore_ascii_case(self.following.database.name())
     }
 }

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use rowrelay_fuzz::{check, joined, text};
 
 use super::*;
+use crate::{SinkKind, SinkName};
 
 fn part() -> impl Strategy<Value = String> {
     prop_oneof![text(), joined(&["a", ".", "`", " "], 6)]
@@ -38,8 +39,8 @@ fn whatever_is_typed_has_one_spelling() {
 fn sinks_of_different_targets_differ_and_hold_no_wildcard() {
     let target = || joined(&["*", "#", "%", "%2A", "%23", "%25"], 2);
     check((target(), target()), |(one, other)| {
-        let name = SinkName::new("cache", &one);
+        let name = SinkName::new(SinkKind::Cache, &one);
         assert!(!name.as_str().contains(['*', '#']));
-        assert_eq!(name == SinkName::new("cache", &other), one == other);
+        assert_eq!(name == SinkName::new(SinkKind::Cache, &other), one == other);
     });
 }

@@ -10,12 +10,6 @@ use sqlx::{AssertSqlSafe, Row};
 use super::Table;
 
 impl Table {
-    /// When it was created, restored or last altered, in Unix time. `None` if there is no such table.
-    pub async fn created_at(&self) -> Result<Option<u64>> {
-        let row = self.fact("CAST(UNIX_TIMESTAMP(CREATE_TIME) AS UNSIGNED)").await?;
-        Ok(row.map(|row| row.try_get_unchecked::<Option<u64>, _>(0)).transpose()?.flatten())
-    }
-
     /// Changes with its columns, indexes, constraints, options and comments.
     pub async fn digest_of_definition(&self) -> Result<u64> {
         let parts = [

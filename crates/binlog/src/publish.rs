@@ -1,0 +1,136 @@
+//! Gives the batches their versions, publishes them, and moves the checkpoint once they are confirmed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use rowrelay_change::{Capture, Op};
+use rowrelay_engine::{Engine, Published, Publisher};
+use rowrelay_mysql::{Lease, versions};
+use rowrelay_runtime::failpoint;
+use rowrelay_state::activity::Activity;
+use rowrelay_state::{assignment, checkpoint};
+use tokio::sync::mpsc::{Receiver, channel};
+use tokio::time::{Instant, timeout};
+
+use crate::batch::{Batch, Saving};
+use crate::capture::Following;
+
+/// After a crash, about this much is published again.
+const SAVE_EVERY: Duration = Duration::from_millis(500);
+/// How many batches may await their confirmation. They no longer hold their rows.
+const UNCONFIRMED: usize = 4096;
+
+pub(crate) struct Publishing<'a> {
+    pub engine: &'a Engine,
+    pub following: &'a Following,
+    pub lease: &'a Lease,
+    pub publisher: &'a Publisher,
+    pub activity: &'a Activity,
+}
+
+impl Publishing<'_> {
+    pub async fn run(&self, mut batches: Receiver<Batch>) -> Result<()> {
+        let (sent, to_confirm) = channel(UNCONFIRMED);
+        let send = async move {
+            while let Some(mut batch) = batches.recv().await {
+                sent.send((self.send(&mut batch).await?, batch)).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(send, self.confirm(to_confirm)).map(drop)
+    }
+
+    /// The rows go first. The refreshes and reconciles then draw higher versions, and read newer rows.
+    async fn send(&self, batch: &mut Batch) -> Result<Vec<Published>> {
+        let Following { database, routes, plan } = self.following;
+        if !batch.changes.is_empty() {
+            self.activity.busy();
+            failpoint("binlog.after_read");
+            self.give_versions(batch).await?;
+            failpoint("binlog.after_draw");
+        }
+        let mut published = Vec::new();
+        for (route, changes) in std::mem::take(&mut batch.changes) {
+            published.push(self.publisher.publish(&routes[route], &changes).await?);
+        }
+        let refreshes = std::mem::take(&mut batch.refreshes);
+        if !refreshes.is_empty() {
+            tracing::info!(
+                rows = refreshes.len(),
+                "the binlog does not spell out some rows; the relay will read them"
+            );
+            let keys =
+                refreshes.iter().map(|(route, key)| (routes[*route].table.name.to_string(), key));
+            versions::request_refreshes(database, &Vec::from_iter(keys)).await?;
+        }
+        for (&route, reason) in &batch.reconciles {
+            self.following.request_reconcile(&routes[route], reason).await?;
+        }
+        if !batch.reconciles.is_empty() {
+            // A dropped table's assignment is ended, and the table may now be back. This follows the
+            // requests, which keep it from being ended late.
+            self.engine.assign(Capture::Binlog, plan).await?;
+        }
+        Ok(published)
+    }
+
+    async fn confirm(&self, mut sent: Receiver<(Vec<Published>, Batch)>) -> Result<()> {
+        // These are what the next checkpoint will hold, and how soon it is wanted.
+        let (mut reached, mut call, mut saving, mut saved_at) =
+            (None, 0, Saving::No, Instant::now());
+        loop {
+            let next = timeout(SAVE_EVERY, sent.recv()).await;
+            let ended = matches!(next, Ok(None));
+            let (published, batch) = next.ok().flatten().unwrap_or_default();
+            for changes in published {
+                self.publisher.confirm(changes).await?;
+                self.activity.succeeded();
+            }
+            (reached, call, saving) =
+                (batch.reached.or(reached), call.max(batch.call), saving.max(batch.saving));
+            let due = match saving {
+                Saving::No => false,
+                Saving::Soon => ended || saved_at.elapsed() >= SAVE_EVERY,
+                Saving::Now => true,
+            };
+            if due && let Some(position) = &reached {
+                failpoint("binlog.before_checkpoint");
+                self.publisher.sent.save(&self.following.database).await?;
+                checkpoint::save(self.lease, &position.checkpoint(), call).await?;
+                (saving, saved_at) = (Saving::No, Instant::now());
+            }
+            if ended {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The first change to each key gets the first version, its second change the second, and so on.
+    async fn give_versions(&self, batch: &mut Batch) -> Result<()> {
+        let mut counts = HashMap::<_, usize>::new();
+        let mut turns = Vec::new();
+        for (route, changes) in &batch.changes {
+            for change in changes {
+                // A change of the key may be sent as one update, which must be the newest of both keys.
+                let other = change.moved.as_ref().filter(|_| change.op == Op::Delete);
+                let other = other.and_then(|key| counts.get(&(route, key))).copied().unwrap_or(0);
+                let count = counts.entry((route, &change.key)).or_default();
+                let turn = other.max(*count);
+                *count = turn + 1;
+                if let (Op::Delete, Some(key)) = (change.op, &change.moved) {
+                    counts.insert((route, key), turn);
+                }
+                turns.push(turn);
+            }
+        }
+        let fed: Vec<_> =
+            batch.changes.keys().flat_map(|&route| &self.following.routes[route].sinks).collect();
+        let needed = turns.iter().max().map_or(1, |last| last + 1);
+        let drawn = assignment::draw_for_binlog(self.lease, needed, &fed).await?;
+        for (change, turn) in batch.changes.values_mut().flatten().zip(turns) {
+            change.version = drawn[turn];
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! What is followed now.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rowrelay_change::{SinkName, TableName};
+use rowrelay_expression::Expression;
+use rowrelay_mysql::{Naming, Table};
+
+use crate::{Mirror, Sink};
+
+/// The tables and sinks that the config gives, for the tables that exist now.
+#[derive(Clone)]
+pub struct Plan {
+    /// By the table's name in the config.
+    pub routes: BTreeMap<TableName, Route>,
+    pub mirrors: Vec<Mirror>,
+    /// Every sink, the mirrors among them.
+    pub sinks: Vec<Arc<dyn Sink>>,
+    /// Whether a pattern asks for a table that is not in this plan yet.
+    pub wants: Arc<dyn Fn(&TableName) -> bool + Send + Sync>,
+}
+
+/// A table, and the sinks that get its changes.
+#[derive(Clone)]
+pub struct Route {
+    pub table: Table,
+    /// Which changes are of the core tier.
+    pub core: Option<Expression>,
+    /// Whether an expression reads the old values, which not every change has.
+    pub needs_old_values: bool,
+    pub sinks: Vec<SinkName>,
+}
+
+impl Default for Plan {
+    fn default() -> Plan {
+        let (routes, mirrors, sinks) = Default::default();
+        Plan { routes, mirrors, sinks, wants: Arc::new(|_| false) }
+    }
+}
+
+impl Plan {
+    /// The route that an outbox row's `table_name` means.
+    pub fn route_of(&self, naming: &Naming, written: &str) -> Option<&Route> {
+        self.routes.values().nth(naming.position(&written.parse().ok()?, self.routes.keys())?)
+    }
+}

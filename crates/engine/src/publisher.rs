@@ -1,0 +1,196 @@
+//! Publishes a source's changes to the queue of each sink that wants them.
+//!
+//! Every sink gets its own copy, and nobody waits for a confirmation before sending on. So a queue
+//! that is full, missing or silent shows for its own sink, and holds up no other.
+
+mod queue;
+mod sampler;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use rowrelay_change::{Capture, Change, Message, SinkKind, SinkName, TableName};
+use rowrelay_mysql::Lease;
+use rowrelay_runtime::failpoint;
+use rowrelay_state::deliveries::{self, Sent};
+use rowrelay_state::memos::{self, Kind};
+use rowrelay_state::parked::{self, Cause, Parking};
+use rowrelay_state::sinks::{self, Sinks};
+use rowrelay_transport::{Brief, Journal, Record};
+use serde::Serialize;
+use tokio::task::JoinSet;
+use uuid::Uuid;
+
+use self::queue::{Delivery, Queue, SENT_AT_ONCE};
+use self::sampler::Sampler;
+use crate::{Engine, Route};
+
+/// A source's way to the sinks. After any error it must be replaced.
+pub struct Publisher {
+    engine: Engine,
+    /// Tells its messages from those of other publishers.
+    id: u64,
+    queues: Mutex<HashMap<SinkName, Arc<Queue>>>,
+    sampler: Sampler,
+    /// Its confirmed messages. The source saves these before it forgets their changes.
+    pub sent: Sent,
+}
+
+/// Changes that have been sent, and that the source must keep until [`Publisher::confirm`] returns.
+#[must_use]
+#[derive(Default)]
+pub struct Published {
+    deliveries: JoinSet<Result<Delivery>>,
+    counted: Option<(TableName, usize)>,
+    records: Vec<(Journal, Record)>,
+}
+
+impl Publisher {
+    pub async fn open(engine: &Engine) -> Result<Publisher> {
+        engine.claim().await?;
+        let (queues, sampler, sent) = Default::default();
+        Ok(Publisher {
+            engine: engine.clone(),
+            id: Uuid::new_v4().as_u64_pair().1,
+            queues,
+            sampler,
+            sent,
+        })
+    }
+
+    /// For the leader of a capture. If the last one used another transport, changes may have been
+    /// left in it, so the sinks are owed a reconcile.
+    pub async fn lead(engine: &Engine, capture: Capture) -> Result<Publisher> {
+        let (publisher, database, subject) =
+            (Publisher::open(engine).await?, &engine.database, capture.to_string());
+        let was_direct = memos::find(database, Kind::Direct, &subject)
+            .await?
+            .is_some_and(|memo| memo.value == 1);
+        if was_direct != engine.is_direct() {
+            // The relay also carries the refreshes of the binlog's tables.
+            for capture in
+                [Capture::Binlog].into_iter().chain((capture == Capture::Outbox).then_some(capture))
+            {
+                sinks::request_reconciles(
+                    database,
+                    Sinks::FedBy(capture),
+                    "the transport was changed",
+                )
+                .await?;
+            }
+            memos::set(database, Kind::Direct, &subject, engine.is_direct().into()).await?;
+        }
+        Ok(publisher)
+    }
+
+    /// It waits only while a sink has too much unconfirmed. Calls for one table must not overlap.
+    pub async fn publish(
+        &self,
+        route: &Route,
+        changes: &[Change<impl Serialize + Clone + Sync>],
+    ) -> Result<Published> {
+        let (table, transport, mut published) =
+            (&route.table.name, &self.engine.transport, Published::default());
+        if changes.is_empty() {
+            return Ok(published);
+        }
+        let record = |briefs| Record::new(Record::PUBLISHED, table, briefs);
+        if self.engine.recorder(Journal::Trace).is_some() {
+            published
+                .records
+                .push((Journal::Trace, record(changes.iter().map(Brief::of).collect())));
+        }
+        let bodies = transport.pack(Message::encode(table, changes)?)?;
+        for (index, sink) in route.sinks.iter().enumerate() {
+            if index > 0 {
+                failpoint("publisher.between_sinks");
+            }
+            let queue = self.queue(sink, table);
+            for bodies in bodies.chunks(SENT_AT_ONCE) {
+                published.deliveries.spawn(queue.clone().send(bodies).await?);
+            }
+        }
+        for sink in route
+            .sinks
+            .iter()
+            .filter(|sink| self.engine.is_direct() && sink.kind() == SinkKind::Search)
+        {
+            self.tell_successor(sink, table, changes).await?;
+        }
+        transport.broadcast(&bodies).await?;
+        // A table that cannot be described just now must not fail changes that are already sent.
+        let samples = self.sampler.sample(route, changes).await.unwrap_or_default();
+        published.records.extend((!samples.is_empty()).then(|| (Journal::Core, record(samples))));
+        Ok(Published { counted: Some((table.clone(), changes.len())), ..published })
+    }
+
+    /// When this returns, each sink has the changes safe or is owed a reconcile. A table's
+    /// publications must be confirmed in their order.
+    pub async fn confirm(&self, mut published: Published) -> Result<()> {
+        let (database, mut deliveries) = (&self.engine.database, Vec::new());
+        while let Some(delivery) = published.deliveries.join_next().await {
+            deliveries.push(delivery??);
+        }
+        deliveries.sort_by_key(|delivery| delivery.numbered);
+        for Delivery { sink, numbered, lost } in deliveries {
+            if let Some(reason) = lost {
+                sinks::request_reconcile(database, &sink, reason).await?;
+            }
+            if let Some((first, count)) = numbered {
+                self.sent.note(&sink, first, count);
+            }
+            // The audit must not report the same loss again.
+            if lost.is_some() && numbered.is_some() {
+                self.sent.save(database).await?;
+                deliveries::write_off(database, &sink).await?;
+            }
+        }
+        if let Some((table, count)) = published.counted {
+            metrics::counter!("rowrelay_published_total", "table" => table.to_string())
+                .increment(count as u64);
+        }
+        for (journal, record) in published.records {
+            self.engine.record(journal, || record);
+        }
+        Ok(())
+    }
+
+    fn queue(&self, sink: &SinkName, table: &TableName) -> Arc<Queue> {
+        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        queues
+            .entry(sink.clone())
+            .or_insert_with(|| Queue::new(&self.engine, sink, table, self.id))
+            .clone()
+    }
+
+    /// A reindex runs in another process, which only MySQL leads to when there is no broker. One
+    /// that starts after this look reads these changes from the table.
+    async fn tell_successor<R>(
+        &self,
+        sink: &SinkName,
+        table: &TableName,
+        changes: &[Change<R>],
+    ) -> Result<()> {
+        let (database, table) = (&self.engine.database, table.to_string());
+        if !Lease::is_held(database, &Engine::reindex_lease(sink)).await? {
+            return Ok(());
+        }
+        let parking = |change: &Change<R>| {
+            Parking::row(&table, change.key.clone(), change.version, Cause::Busy, String::new())
+        };
+        parked::park(
+            database,
+            sink.successor().as_str(),
+            &Vec::from_iter(changes.iter().map(parking)),
+        )
+        .await
+    }
+}
+
+impl Engine {
+    /// A reindex of the sink holds the lease of this name from before it reads a row.
+    pub fn reindex_lease(sink: &SinkName) -> String {
+        format!("reindex of {sink}")
+    }
+}

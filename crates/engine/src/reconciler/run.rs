@@ -1,0 +1,205 @@
+//! One run over a whole table, in constant memory and with its place saved as it goes.
+//!
+//! It scans the store for stale and extra rows, and then walks the table by key for missing ones.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use rowrelay_change::Key;
+use rowrelay_mysql::Patience;
+use rowrelay_runtime::failpoint;
+use rowrelay_schema::{Schema, Selection};
+use rowrelay_state::progress::{Bookmark, Progress, Work};
+use serde::{Deserialize, Serialize};
+
+use super::Verification;
+use super::judge::Judge;
+use crate::mirror::keys_of;
+use crate::{Difference, Fault, Mirror, Pace, Page, Sink, refresh};
+
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// Suspects are judged together, since that waits for every hop.
+const JUDGE_EVERY: Duration = Duration::from_secs(10);
+/// This many keys that are only looked up count as one row towards a limit on the rate.
+const KEYS_PER_ROW: usize = 10;
+
+/// What a run does about the rows that it meets.
+pub(super) enum Mode<'a> {
+    /// It writes those that differ.
+    Load,
+    /// It writes them all, and deletes those that are extra.
+    Rewrite,
+    /// It tells drift from lag, and perhaps repairs it.
+    Compare(Judge<'a>),
+}
+
+pub(super) struct Run<'a> {
+    pub sink: &'a dyn Sink,
+    /// The same sink, if it has a store.
+    pub mirror: Option<&'a Mirror>,
+    pub schema: &'a Schema,
+    pub pace: &'a Pace,
+    pub mode: Mode<'a>,
+    pub bookmark: Bookmark<'a>,
+}
+
+/// What is saved beside the place.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Notes {
+    /// A comparison goes on only if this, which describes both of its sides, is the same.
+    pub subject: String,
+    /// How many rows the scan has met.
+    held: u64,
+    /// Whether the store may have lost its record of spellings.
+    #[serde(skip)]
+    pub restores_spellings: bool,
+    pub copied: usize,
+    pub found: Verification,
+    /// The place is saved only when there are none.
+    #[serde(skip)]
+    suspects: Vec<Difference>,
+}
+
+/// What one chunk of the table came to.
+#[derive(Default)]
+struct Walked {
+    through: Option<Key>,
+    listed: usize,
+    copied: usize,
+    suspects: Vec<Difference>,
+}
+
+impl Run<'_> {
+    pub async fn finish(&self, mut progress: Progress<Notes>) -> Result<Progress<Notes>> {
+        self.pace.reach(progress.rows);
+        let mut copies_all = matches!(self.mode, Mode::Rewrite);
+        if let Some(mirror) = self.mirror.filter(|_| progress.after.is_none()) {
+            self.scan(mirror, &mut progress).await?;
+            copies_all |= matches!(self.mode, Mode::Load) && progress.notes.held == 0;
+        }
+        self.walk(self.mirror.filter(|_| !copies_all), &mut progress).await?;
+        self.judge(&mut progress.notes).await?;
+        Ok(progress)
+    }
+
+    /// The next page is fetched while one is compared.
+    async fn scan(&self, mirror: &Mirror, progress: &mut Progress<Notes>) -> Result<()> {
+        let restores = match self.mode {
+            Mode::Load => true,
+            Mode::Rewrite => false,
+            Mode::Compare(_) => progress.notes.restores_spellings,
+        };
+        let compare = |Page { rows, cursor }| async move {
+            let count = rows.len();
+            self.pace.wait_for(count).await;
+            if restores {
+                mirror.restore_spellings(self.schema, &rows).await?;
+            }
+            Ok((cursor, count as u64, mirror.compare_held(self.schema, rows).await?))
+        };
+        let pages = mirror.store.scan(self.schema, self.pace.chunk_rows(), progress.scan.clone());
+        let (mut pages, mut saved) =
+            (pages.map_ok(compare).try_buffered(2).boxed(), Instant::now());
+        while let Some((cursor, count, mut differences)) = pages.try_next().await? {
+            match self.mode {
+                Mode::Rewrite => differences.retain(|found| found.fault == Fault::Extra),
+                _ => progress.rows += count,
+            }
+            match self.mode {
+                Mode::Compare(_) => progress.notes.suspects.extend(differences),
+                _ => drop(mirror.repair(self.schema, keys_of(&differences)).await?),
+            }
+            (progress.scan, progress.notes.held) = (Some(cursor), progress.notes.held + count);
+            self.save(progress, &mut saved).await?;
+            failpoint("reconcile.after_scan_page");
+        }
+        Ok(())
+    }
+
+    /// With a mirror it takes only the keys that the store lacks, and otherwise every row.
+    async fn walk(&self, mirror: Option<&Mirror>, progress: &mut Progress<Notes>) -> Result<()> {
+        let rows = self.pace.chunk_rows();
+        let chunks = stream::try_unfold(Some(progress.after.clone()), move |after| async move {
+            let Some(after) = after else { return Ok(None) };
+            let places = if mirror.is_some() { 0..rows } else { rows - 1..rows };
+            let keys =
+                self.sink.projection().keys(self.schema, after.clone(), places.clone()).await?;
+            let through = keys.get(places.len() - 1).cloned();
+            let selection = match mirror {
+                Some(_) => Selection::Keys(keys),
+                None => Selection::Range { after, through: through.clone() },
+            };
+            anyhow::Ok(Some((self.take(mirror, selection, through.clone()), through.map(Some))))
+        });
+        // Results come in order, so a place is saved only after all that precedes it was written.
+        let at_once = if self.mirror.is_some() { 4 } else { 1 };
+        let (mut chunks, mut saved) = (chunks.try_buffered(at_once).boxed(), Instant::now());
+        while let Some(Walked { through, listed, copied, suspects }) = chunks.try_next().await? {
+            progress.rows += (copied + suspects.len()) as u64;
+            progress.notes.copied += copied;
+            progress.notes.found.rows += listed as u64;
+            progress.notes.suspects.extend(suspects);
+            self.pace.reach(progress.rows);
+            if through.is_some() {
+                progress.after = through;
+                failpoint("reconcile.after_chunk");
+                self.save(progress, &mut saved).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take(
+        &self,
+        mirror: Option<&Mirror>,
+        mut selection: Selection,
+        through: Option<Key>,
+    ) -> Result<Walked> {
+        let (mut walked, mut rows) =
+            (Walked { through, ..Walked::default() }, self.pace.chunk_rows());
+        if let (Some(mirror), Selection::Keys(keys)) = (mirror, &mut selection) {
+            let mut held = mirror.store.holds(keys).await?.into_iter();
+            walked.listed = keys.len();
+            keys.retain(|_| held.next() != Some(true));
+            rows = keys.len().max(walked.listed / KEYS_PER_ROW);
+        }
+        self.pace.wait_for(rows).await;
+        match (&self.mode, mirror, selection) {
+            (_, _, Selection::Keys(keys)) if keys.is_empty() => {}
+            (Mode::Compare(_), Some(mirror), Selection::Keys(keys)) => {
+                walked.suspects = mirror.compare(self.schema, keys).await?;
+            }
+            (_, _, selection) => {
+                walked.copied =
+                    refresh::rows(self.sink, self.schema, selection, Patience::PutOff).await?.rows;
+            }
+        }
+        Ok(walked)
+    }
+
+    /// A reconcile that is owed saves every step. A comparison should write little.
+    async fn save(&self, progress: &mut Progress<Notes>, saved: &mut Instant) -> Result<()> {
+        self.pace.reach(progress.rows);
+        let is_owed = self.bookmark.work == Work::Owed;
+        let is_due = match progress.notes.suspects.len() {
+            0 => is_owed || saved.elapsed() >= SAVE_EVERY,
+            suspects => suspects >= self.pace.chunk_rows() || saved.elapsed() >= JUDGE_EVERY,
+        };
+        if is_due {
+            self.judge(&mut progress.notes).await?;
+            let unsaved = progress.notes.found.split_off_unsaved();
+            let is_current = self.bookmark.save(progress).await?;
+            progress.notes.found.differences.extend(unsaved);
+            ensure!(is_current || !is_owed, "the reconcile must start over");
+            *saved = Instant::now();
+        }
+        Ok(())
+    }
+
+    async fn judge(&self, notes: &mut Notes) -> Result<()> {
+        let Mode::Compare(judge) = &self.mode else { return Ok(()) };
+        judge.judge(std::mem::take(&mut notes.suspects), &mut notes.found).await
+    }
+}

@@ -1,0 +1,123 @@
+//! The one loop that reads rows again and writes them straight into a sink.
+//!
+//! A key that cannot be read yet is *put off*: it is parked in MySQL, and so outlives the process.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use rowrelay_change::{Key, Version};
+use rowrelay_mysql::Patience;
+use rowrelay_schema::{Schema, Selection};
+use rowrelay_state::parked::{self, Cause, Parked, Parking};
+
+use crate::Sink;
+
+const PAGE: u32 = 2000;
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// What one refresh did.
+#[derive(Default)]
+pub(crate) struct Refreshed {
+    pub version: Version,
+    pub rows: usize,
+    /// The keys that are still to be refreshed.
+    pub left: Vec<Key>,
+}
+
+/// Refreshes these rows, and puts off those that it cannot.
+pub(crate) async fn rows(
+    sink: &dyn Sink,
+    schema: &Schema,
+    selection: Selection,
+    patience: Patience,
+) -> Result<Refreshed> {
+    let mut refreshed = attempt(sink, schema, selection, patience).await?;
+    put_off(sink, refreshed.version, std::mem::take(&mut refreshed.left)).await?;
+    Ok(refreshed)
+}
+
+/// Leaves keys for the supervisor to refresh.
+pub(crate) async fn put_off(sink: &dyn Sink, version: Version, keys: Vec<Key>) -> Result<()> {
+    let (table, reason) = (sink.projection().name().to_string(), "the row must be read again");
+    let parking = |key| Parking::row(&table, key, version, Cause::Busy, reason.to_owned());
+    parked::park(
+        sink.database(),
+        sink.name().as_str(),
+        &Vec::from_iter(keys.into_iter().map(parking)),
+    )
+    .await
+}
+
+/// Refreshes the keys of these entries, and removes the entries of those that it could. It returns
+/// how many it removed, which leaves out any that were parked again meanwhile.
+pub(crate) async fn parked(
+    sink: &dyn Sink,
+    schema: &Schema,
+    mut entries: Vec<Parked>,
+) -> Result<u64> {
+    let keys = Selection::Keys(entries.iter().filter_map(|entry| entry.key.clone()).collect());
+    let left: HashSet<_> =
+        attempt(sink, schema, keys, Patience::Wait).await?.left.into_iter().collect();
+    entries.retain(|entry| entry.key.as_ref().is_none_or(|key| !left.contains(key)));
+    parked::remove(sink.database(), &entries).await
+}
+
+/// Refreshes pages of the put-off keys that follow `after`, and moves that along. It stops at the
+/// end, or at a page of which most must wait, so that a long transaction costs MySQL little.
+pub(crate) async fn retry(sink: &dyn Sink, schema: &Schema, after: &mut u64) -> Result<()> {
+    loop {
+        let page =
+            parked::page(sink.database(), sink.name().as_str(), Cause::Busy, *after, PAGE).await?;
+        *after = page.get(PAGE as usize - 1).map_or(0, |last| last.id);
+        if page.is_empty() || parked(sink, schema, page).await? < u64::from(PAGE / 2) || *after == 0
+        {
+            return Ok(());
+        }
+    }
+}
+
+/// Retries until no key is put off.
+pub(crate) async fn finish(sink: &dyn Sink, schema: &Schema) -> Result<()> {
+    let mut after = 0;
+    while parked::oldest_put_off(sink.database(), sink.name()).await?.is_some() {
+        retry(sink, schema, &mut after).await?;
+        tokio::time::sleep(PAUSE).await;
+    }
+    Ok(())
+}
+
+async fn attempt(
+    sink: &dyn Sink,
+    schema: &Schema,
+    selection: Selection,
+    patience: Patience,
+) -> Result<Refreshed> {
+    let (mut refreshed, mut unsure) = once(sink, schema, selection, patience).await?;
+    // What stood in the way of these has been passed by now, so a new version is likely to do.
+    if !unsure.is_empty() {
+        let again;
+        (again, unsure) = once(sink, schema, Selection::Keys(unsure), patience).await?;
+        refreshed.left.extend(again.left.into_iter().chain(unsure));
+    }
+    Ok(refreshed)
+}
+
+/// It also returns the keys that the sink was unsure of.
+async fn once(
+    sink: &dyn Sink,
+    schema: &Schema,
+    selection: Selection,
+    patience: Patience,
+) -> Result<(Refreshed, Vec<Key>)> {
+    let mut refresh = sink.projection().refresh(schema, selection, patience).await?;
+    let (mut rows, mut unsure) = (0, Vec::new());
+    while let Some(changes) = refresh.next().await? {
+        rows += changes.len();
+        unsure.extend(sink.receive_refreshed(schema, changes).await?);
+    }
+    Ok((
+        Refreshed { version: refresh.version(), rows, left: refresh.into_put_off().keys() },
+        unsure,
+    ))
+}

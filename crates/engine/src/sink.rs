@@ -1,0 +1,44 @@
+use anyhow::Result;
+use async_trait::async_trait;
+use rowrelay_change::{Change, Key, SinkName, Version};
+use rowrelay_mysql::Database;
+use rowrelay_schema::Schema;
+
+use crate::Projection;
+
+/// The receiving end of one queue.
+#[async_trait]
+pub trait Sink: Send + Sync {
+    fn name(&self) -> &SinkName;
+
+    fn projection(&self) -> &dyn Projection;
+
+    fn database(&self) -> &Database {
+        self.projection().database()
+    }
+
+    /// It is more than one only if their order does not matter.
+    fn batches_at_once(&self) -> usize {
+        1
+    }
+
+    /// Comes before each subscription, so that no message is taken while the sink cannot work.
+    async fn open(&self) -> Result<()>;
+
+    /// `Ok` means that every change was applied or parked. After an error they all come again.
+    async fn receive(&self, changes: Vec<Change>) -> Result<Received>;
+
+    /// Takes the rows of a refresh, and returns the keys that must be read yet again.
+    async fn receive_refreshed(&self, _schema: &Schema, changes: Vec<Change>) -> Result<Vec<Key>> {
+        self.receive(changes).await.map(|_| Vec::new())
+    }
+}
+
+/// What became of a batch, other than being applied.
+#[derive(Default)]
+pub struct Received {
+    pub duplicates: usize,
+    pub parked: Vec<Key>,
+    /// These were published to an exchange at which no queue wanted them.
+    pub unroutable: Vec<(Key, Version)>,
+}

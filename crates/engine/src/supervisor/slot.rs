@@ -1,0 +1,149 @@
+//! What the supervisor knows of one mirror, and the jobs that run for it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rowrelay_change::SinkName;
+use rowrelay_state::sinks::SinkState;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::ROUND_EVERY;
+use super::jobs::{Health, Jobs, Subject};
+use crate::{Engine, Mirror};
+
+const SHORTEST_PAUSE_SECONDS: u64 = 5;
+
+/// Dropping it ends its jobs.
+pub(super) struct Slot {
+    subject: Arc<Subject>,
+    health: Option<Health>,
+    /// Whether something has changed since the last inspection began.
+    has_news: bool,
+    requested: u64,
+    pub inspected: Instant,
+    /// Each of these holds at most one task.
+    inspection: JoinSet<Health>,
+    work: JoinSet<()>,
+    is_sweeping: bool,
+    /// Work that has failed is not tried again at once.
+    not_before: Instant,
+}
+
+impl Slot {
+    pub fn new(engine: &Engine, sink: &SinkName) -> Slot {
+        Slot {
+            subject: Subject::new(engine, sink),
+            health: None,
+            has_news: true,
+            requested: 0,
+            inspected: Instant::now(),
+            inspection: JoinSet::new(),
+            work: JoinSet::new(),
+            is_sweeping: false,
+            not_before: Instant::now(),
+        }
+    }
+
+    /// Takes in the jobs that have ended. It returns whether the store has failed, recovered or
+    /// been replaced.
+    pub fn collect(&mut self) -> Result<bool> {
+        self.work.try_join_next().transpose().context("a reconcile crashed")?;
+        let Some(now) = self.inspection.try_join_next() else { return Ok(false) };
+        let now = now.context("an inspection crashed")?;
+        self.has_news |= now == Health::StartedOver;
+        Ok(self
+            .health
+            .replace(now)
+            .is_some_and(|before| before != now && before != Health::StartedOver))
+    }
+
+    /// Takes in what this round has read.
+    pub fn notice(&mut self, state: &SinkState, is_replaced: bool, is_alarmed: bool) {
+        let is_requested =
+            std::mem::replace(&mut self.requested, state.requested) != state.requested;
+        self.has_news |= is_requested || is_replaced || is_alarmed;
+        if self.is_sweeping && (state.is_owed() || is_replaced) {
+            (self.work, self.is_sweeping) = (JoinSet::new(), false);
+        }
+    }
+
+    pub fn wants_inspection(&self) -> bool {
+        self.has_news
+    }
+
+    pub fn is_being_inspected(&self) -> bool {
+        !self.inspection.is_empty()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.health == Some(Health::Failing)
+    }
+
+    pub fn inspect(&mut self, jobs: &Arc<Jobs>, mirror: &Mirror) {
+        if !self.is_being_inspected() {
+            let has_news = std::mem::take(&mut self.has_news);
+            self.inspection.spawn(jobs.clone().inspect(
+                mirror.clone(),
+                self.subject.clone(),
+                has_news,
+            ));
+            self.inspected = Instant::now();
+        }
+    }
+
+    /// Starts a reconcile that is owed, or the comparison after a restore. If only a sweep is due,
+    /// it returns by how many seconds.
+    pub fn start_work(
+        &mut self,
+        jobs: &Arc<Jobs>,
+        mirror: &Mirror,
+        state: &SinkState,
+    ) -> Option<u64> {
+        // A sink that is passed by all the time always has news, and must still be reconciled.
+        let is_ready =
+            self.health == Some(Health::Fine) && !self.is_being_inspected() && self.work.is_empty();
+        if !(is_ready && jobs.settings.automatic && Instant::now() >= self.not_before) {
+            return None;
+        }
+        let (jobs, subject, mirror) = (jobs.clone(), self.subject.clone(), mirror.clone());
+        let checked = state.checked_seconds_ago.unwrap_or(u64::MAX);
+        // A restore may go on filling the table for long, so it is compared at growing intervals.
+        let until_check =
+            state.replaced_seconds_ago.map(|replaced| replaced.saturating_sub(checked));
+        let pause = until_check.map_or(u64::MAX, |seconds| SHORTEST_PAUSE_SECONDS.max(3 * seconds));
+        let overdue = checked.checked_sub(pause.min(jobs.settings.sweep_every_seconds));
+        if state.is_owed() {
+            self.work.spawn(jobs.reconcile(mirror, subject));
+        } else if overdue.is_some() && until_check == Some(0) {
+            self.work.spawn(jobs.compare_restored(mirror, subject));
+        } else {
+            if overdue.is_none() {
+                subject.working.ready("idle");
+            }
+            return overdue;
+        }
+        (self.is_sweeping, self.not_before) = (false, Instant::now() + ROUND_EVERY / 2);
+        None
+    }
+
+    /// Does nothing while another mirror is being swept.
+    pub fn start_sweep(
+        &mut self,
+        jobs: &Arc<Jobs>,
+        mirror: &Mirror,
+        replaced_seconds_ago: Option<u64>,
+    ) {
+        if let Ok(turn) = jobs.sweeps.clone().try_acquire_owned() {
+            let may_be_restored =
+                replaced_seconds_ago.is_some_and(|ago| ago < jobs.settings.sweep_every_seconds);
+            self.work.spawn(jobs.clone().sweep(
+                mirror.clone(),
+                self.subject.clone(),
+                may_be_restored,
+                turn,
+            ));
+            self.is_sweeping = true;
+        }
+    }
+}

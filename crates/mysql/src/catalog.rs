@@ -1,0 +1,121 @@
+//! The one cache of table definitions, and the questions about all tables at once.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rowrelay_change::{Change, TableName};
+use rowrelay_runtime::refuse;
+use rowrelay_schema::{Schema, sql};
+use sqlx::{AssertSqlSafe, Row};
+
+use crate::uncommitted::Searched;
+use crate::{Columns, Database, Table};
+
+const LIFETIME: Duration = Duration::from_millis(900);
+/// On a server with very many tables, listing them may take this small a share of the time.
+const DIGEST_SHARE: u32 = 20;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    tables: Mutex<HashMap<(TableName, Columns, bool), Entry>>,
+    /// The last digest, and until when it will do.
+    digest: tokio::sync::Mutex<Option<(u64, Instant)>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Entry {
+    /// The last description, and when MySQL was asked for one.
+    described: Option<(Arc<Schema>, Instant)>,
+    pub searched: Searched,
+}
+
+impl Catalog {
+    pub fn with_entry<T>(&self, table: &Table, act: impl FnOnce(&mut Entry) -> T) -> T {
+        let key = (table.name.clone(), table.columns.clone(), table.zone.is_some());
+        act(self.tables().entry(key).or_default())
+    }
+
+    fn tables(&self) -> MutexGuard<'_, HashMap<(TableName, Columns, bool), Entry>> {
+        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Table {
+    /// Asks MySQL every time, so that a column added a moment ago is never missed.
+    pub async fn schema(&self) -> Result<Schema> {
+        let schema = match self.database.describe(&self.name).await? {
+            Ok(schema) => self.columns.narrow(Schema { zone: self.zone, ..schema })?,
+            Err(error) => refuse!("{error}"),
+        };
+        self.remember(schema.clone().into());
+        Ok(schema)
+    }
+
+    /// A description that is at most a second old, and newer than any column of these changes.
+    /// Changes outlive their table, so one that cannot be described keeps its last description.
+    pub async fn schema_for(&self, changes: &[Change]) -> Result<Arc<Schema>> {
+        let described = self.database.catalog.with_entry(self, |entry| entry.described.clone());
+        let Some((known, asked)) = described else { return self.schema().await.map(Arc::new) };
+        let mut rows = changes.iter().filter_map(|change| change.row.as_ref());
+        if asked.elapsed() < LIFETIME && rows.all(|row| row.iter().len() == known.columns.len()) {
+            return Ok(known);
+        }
+        Ok(self.schema().await.map_or_else(|_| self.remember(known), Arc::new))
+    }
+
+    fn remember(&self, schema: Arc<Schema>) -> Arc<Schema> {
+        let described = Some((schema.clone(), Instant::now()));
+        self.database.catalog.with_entry(self, |entry| entry.described = described);
+        schema
+    }
+}
+
+/// Drops what is known of the tables that are no longer followed.
+pub fn retain(database: &Database, is_followed: impl Fn(&TableName) -> bool) {
+    database.catalog.tables().retain(|(name, ..), _| is_followed(name));
+}
+
+/// Changes when any table is created, dropped, renamed or rebuilt. It may be a second old.
+pub async fn digest(database: &Database) -> Result<u64> {
+    let mut last = database.catalog.digest.lock().await;
+    let asked = Instant::now();
+    if let Some((digest, _)) = last.filter(|&(_, until)| asked < until) {
+        return Ok(digest);
+    }
+    let select = "SELECT CAST(COALESCE(SUM(CRC32(
+            CONCAT_WS(' ', HEX(TABLE_SCHEMA), HEX(TABLE_NAME), CREATE_TIME))), 0) AS UNSIGNED)
+        FROM information_schema.TABLES
+        WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+    let digest = database.fetch_one(select).await?.try_get_unchecked(0)?;
+    *last = Some((digest, asked + LIFETIME.max(asked.elapsed() * DIGEST_SHARE)));
+    Ok(digest)
+}
+
+/// When each of these tables that exists was created, restored or last altered, in Unix time.
+pub async fn creation_times<'a>(
+    database: &Database,
+    tables: &[&'a TableName],
+) -> Result<HashMap<&'a TableName, u64>> {
+    let list = |names: BTreeSet<&str>| {
+        Vec::from_iter(names.into_iter().chain([""]).map(sql::text)).join(", ")
+    };
+    let select = format!(
+        "SELECT TABLE_SCHEMA, TABLE_NAME, CAST(UNIX_TIMESTAMP(CREATE_TIME) AS UNSIGNED)
+        FROM information_schema.TABLES
+        WHERE CREATE_TIME IS NOT NULL AND TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({})",
+        list(tables.iter().map(|name| name.schema_or(database.name())).collect()),
+        list(tables.iter().map(|name| name.table.as_str()).collect()),
+    );
+    let (naming, mut times) = (database.naming().await?, HashMap::new());
+    for row in database.fetch(AssertSqlSafe(select)).await? {
+        let name =
+            TableName { schema: row.try_get_unchecked(0)?, table: row.try_get_unchecked(1)? };
+        times.insert(naming.identity(&name), row.try_get_unchecked::<u64, _>(2)?);
+    }
+    Ok(tables
+        .iter()
+        .filter_map(|&name| Some((name, *times.get(&naming.identity(name))?)))
+        .collect())
+}

@@ -1,0 +1,16 @@
+//! Everything that Rowrelay remembers in MySQL. Each module is one table, and holds all its SQL.
+//!
+//! [`sinks`] is the state machine of a sink.
+
+pub mod activity;
+pub mod assignment;
+pub mod checkpoint;
+pub mod deliveries;
+pub mod history;
+pub mod installation;
+pub mod memos;
+pub mod outbox;
+pub mod parked;
+pub mod progress;
+pub mod sinks;
+pub mod spellings;

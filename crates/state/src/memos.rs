@@ -1,0 +1,118 @@
+//! Small things that must be remembered in order to notice a change: the table `rowrelay_memos`.
+
+use anyhow::Result;
+use sqlx::{Row, query};
+
+use rowrelay_mysql::Database;
+
+/// What a memo says of its subject.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// The table has had the excluded column of this name.
+    Excluded,
+    /// The table, or the sink's table, was created at this Unix time.
+    Created,
+    /// The table's definition had this digest.
+    Defined,
+    /// The sink's table was restored or altered.
+    Replaced,
+    /// MySQL moved to another server, and the sink has not been compared with that one.
+    Moved,
+    /// A change to the table came without its old values, which an expression reads.
+    KeyOnly,
+    /// The subscription's queue of this name has existed.
+    Queue,
+    /// Some message of the subscription has reached a queue.
+    Routed,
+    /// This many messages of the sink have reached no queue.
+    Unroutable,
+    /// The source last ran with the direct transport, if this is 1.
+    Direct,
+}
+
+/// One stored memo.
+pub struct Memo {
+    pub subject: String,
+    pub name: String,
+    pub value: u64,
+    pub seconds_ago: u64,
+}
+
+impl Kind {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Kind::Excluded => "excluded",
+            Kind::Created => "created",
+            Kind::Defined => "defined",
+            Kind::Replaced => "replaced",
+            Kind::Moved => "moved",
+            Kind::KeyOnly => "key only",
+            Kind::Queue => "queue",
+            Kind::Routed => "routed",
+            Kind::Unroutable => "unroutable",
+            Kind::Direct => "direct",
+        }
+    }
+}
+
+/// The memos of one subject, or with `None` of all.
+pub async fn list(database: &Database, kind: Kind, subject: Option<&str>) -> Result<Vec<Memo>> {
+    let select =
+        "SELECT subject, name, value, GREATEST(0, TIMESTAMPDIFF(SECOND, noted_at, UTC_TIMESTAMP()))
+        FROM rowrelay_memos WHERE kind = ? AND (? IS NULL OR subject = ?)";
+    let rows =
+        database.fetch(query(select).bind(kind.as_str()).bind(subject).bind(subject)).await?;
+    let memos = rows.iter().map(|row| {
+        Ok(Memo {
+            subject: row.try_get_unchecked(0)?,
+            name: row.try_get_unchecked(1)?,
+            value: row.try_get(2)?,
+            seconds_ago: row.try_get_unchecked(3)?,
+        })
+    });
+    memos.collect()
+}
+
+/// The memo of a subject that has at most one.
+pub async fn find(database: &Database, kind: Kind, subject: &str) -> Result<Option<Memo>> {
+    Ok(list(database, kind, Some(subject)).await?.pop())
+}
+
+/// Writes a memo that has no value, or renews its time.
+pub async fn note(database: &Database, kind: Kind, subject: &str, name: &str) -> Result<()> {
+    write(database, kind, [subject, name], 0, false).await
+}
+
+pub async fn set(database: &Database, kind: Kind, subject: &str, value: u64) -> Result<()> {
+    write(database, kind, [subject, ""], value, false).await
+}
+
+pub async fn add(database: &Database, kind: Kind, subject: &str, amount: u64) -> Result<()> {
+    write(database, kind, [subject, ""], amount, true).await
+}
+
+async fn write(
+    database: &Database,
+    kind: Kind,
+    [subject, name]: [&str; 2],
+    value: u64,
+    adding: bool,
+) -> Result<()> {
+    let write = "INSERT INTO rowrelay_memos (kind, subject, name, value, noted_at) VALUES (?, ?, ?, ?, UTC_TIMESTAMP())
+        ON DUPLICATE KEY UPDATE value = IF(?, value, 0) + VALUES(value), noted_at = VALUES(noted_at)";
+    let write = query(write).bind(kind.as_str()).bind(subject).bind(name).bind(value).bind(adding);
+    database.execute(write).await.map(drop)
+}
+
+/// Writes a memo for every sink that has a record.
+pub(crate) async fn note_every_sink(database: &Database, kind: Kind) -> Result<()> {
+    let note = "INSERT IGNORE INTO rowrelay_memos (kind, subject, name, value, noted_at)
+        SELECT ?, sink, '', 0, UTC_TIMESTAMP() FROM rowrelay_sinks";
+    database.execute(query(note).bind(kind.as_str())).await.map(drop)
+}
+
+/// Removes the memos of one subject, or with `None` of all.
+pub async fn remove(database: &Database, kind: Kind, subject: Option<&str>) -> Result<()> {
+    let delete = query("DELETE FROM rowrelay_memos WHERE kind = ? AND (? IS NULL OR subject = ?)");
+    database.execute(delete.bind(kind.as_str()).bind(subject).bind(subject)).await.map(drop)
+}
