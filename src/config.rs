@@ -1,20 +1,29 @@
 //! `rowrelay.toml`, with the environment laid over it. Each section is defined by the crate that uses it.
 
+mod files;
+mod section;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rowrelay_transport::TransportKind;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use crate::tables::Section;
+pub use self::files::Authorities;
+use self::files::{read_ca, read_text};
+pub use self::section::Section;
 
 pub const DEFAULT_FILE: &str = "rowrelay.toml";
 
+/// Everything that the user has set.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Prefixes our exchange, queues, indices and bookkeeping keys.
     pub name: String,
+    /// What carries changes from the sources to the sinks.
+    pub transport: TransportKind,
     pub database_url: Option<SecretString>,
     pub amqp_url: Option<SecretString>,
     pub elasticsearch_url: Option<SecretString>,
@@ -32,7 +41,7 @@ pub struct Config {
     #[serde(skip)]
     pub token: Option<SecretString>,
     pub hotel_api: Option<rowrelay_hotel::Settings>,
-    pub console: Option<crate::console::Settings>,
+    pub console: Option<rowrelay_console::Settings>,
     pub reconcile: rowrelay_engine::Settings,
     #[serde(rename = "table")]
     pub tables: Vec<Section>,
@@ -42,18 +51,11 @@ pub struct Config {
     pub trace: bool,
 }
 
-/// The certificates, in PEM, that sign those of each server.
-pub struct Authorities {
-    pub database: Option<String>,
-    pub amqp: Option<String>,
-    pub elasticsearch: Option<String>,
-    pub redis: Option<String>,
-}
-
 impl Default for Config {
     fn default() -> Config {
         Config {
             name: "rowrelay".to_owned(),
+            transport: TransportKind::default(),
             database_url: None,
             amqp_url: None,
             elasticsearch_url: None,
@@ -175,6 +177,11 @@ impl Config {
         for (index, subscription) in self.subscriptions.iter().enumerate() {
             let name = &subscription.name;
             ensure!(
+                self.transport != TransportKind::Direct,
+                "subscription `{name}` cannot work with transport = \"direct\": a subscriber cannot be reconciled, \
+                 so its changes must wait in a RabbitMQ queue. Remove the [[subscription]], or the `transport` line"
+            );
+            ensure!(
                 self.subscriptions[..index].iter().all(|other| other.name != *name),
                 "two subscriptions are named `{name}`"
             );
@@ -188,30 +195,7 @@ impl Config {
     }
 }
 
-fn read_ca(key: &str, path: &Option<PathBuf>) -> Result<Option<String>> {
-    let Some(path) = path else { return Ok(None) };
-    let file = path.display();
-    let pem = read_text(path).with_context(|| format!("cannot read `{key}` {file}"))?;
-    ensure!(
-        pem.contains("-----BEGIN CERTIFICATE-----"),
-        "`{key}` {file} holds no certificate in PEM format"
-    );
-    Ok(Some(pem))
-}
-
-/// Follows a byte order mark, which Notepad and PowerShell's `>` both write.
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed, "it is not UTF-8 text; save it as UTF-8");
-    // Line ends inside a multi-line expression would otherwise reach its result.
-    Ok(text.replace("\r\n", "\n"))
-}
-
 /// An empty variable counts as unset, and one from a Windows `.env` file may end in a carriage return.
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
-
-#[cfg(test)]
-mod fuzz;

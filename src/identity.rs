@@ -4,11 +4,10 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_engine::{ANSWER_WITHIN, Sink};
 use rowrelay_mysql::Lease;
-use rowrelay_mysql::installation::Installation;
 use rowrelay_runtime::{Refusal, refuse_all};
+use rowrelay_state::installation::Installation;
 use tokio::time::timeout;
 
-use crate::migrate;
 use crate::system::System;
 
 /// Refuses a database or queues that are another installation's. It changes nothing of theirs.
@@ -32,7 +31,7 @@ pub async fn refuse_copy(system: &System, installation: &Installation) -> Result
         && let again = Installation::read(database).await?
         && again.may_be_copy()
         // or belongs to a release that keeps no record.
-        && (again.has_moved() || !Lease::is_held(database, Lease::UPKEEP).await?)
+        && (again.has_moved() || !Lease::is_held(database, Lease::SUPERVISOR).await?)
     {
         refuse_all!(
             "this database is a copy: `{sink}` is still being written from another MySQL database, its original. \
@@ -50,15 +49,13 @@ pub async fn establish(system: &System) -> Result<()> {
     if known.is_recorded() && !known.has_moved() {
         return Ok(());
     }
-    migrate::check(system).await?;
+    system.check_migrations().await?;
     let installation = check(system).await?;
     refuse_copy(&system.discover().await?, &installation).await?;
     if installation.has_moved() {
         // This shuts the old server out of the queues, should it come back.
-        let link = system.broker()?.connect("identity").await?;
-        link.check_name(&installation).await?;
-        link.take_name_over(&installation).await?;
-        link.close().await?;
+        check_queues(system, &installation).await?;
+        system.transport()?.take_over(installation.fingerprint()).await?;
         tracing::warn!(
             "MySQL is another server than before, and nothing follows the old one any more"
         );
@@ -69,9 +66,7 @@ pub async fn establish(system: &System) -> Result<()> {
 }
 
 pub async fn check_queues(system: &System, installation: &Installation) -> Result<()> {
-    let link = system.broker()?.connect("identity").await?;
-    link.check_name(installation).await?;
-    link.close().await
+    rowrelay_diagnosis::check_queues(&*system.transport()?, installation).await
 }
 
 /// A sink for which a running Rowrelay answers. One whose server cannot be asked counts as unused.
@@ -82,11 +77,10 @@ pub async fn sink_in_use(system: &System) -> Option<String> {
         matches!(in_use, Ok(Ok(true))).then(|| mirror.name().to_string())
     }));
     let by_queue = async {
-        let link =
-            timeout(ANSWER_WITHIN, system.broker().ok()?.connect("identity")).await.ok()?.ok()?;
-        let sinks = system.routes().into_iter().flat_map(|route| route.sinks);
+        let transport = system.transport().ok()?;
+        let sinks = system.tables.followed.iter().flat_map(|table| system.route(table).sinks);
         let served = join_all(sinks.map(async |sink| {
-            matches!(timeout(ANSWER_WITHIN, link.is_served(&sink)).await, Ok(Ok(true)))
+            matches!(timeout(ANSWER_WITHIN, transport.is_served(&sink)).await, Ok(Ok(true)))
                 .then(|| sink.to_string())
         }));
         served.await.into_iter().flatten().next()

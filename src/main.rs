@@ -1,26 +1,12 @@
-mod addresses;
-mod backfill;
-mod cli;
+//! The binary: its commands, the config, and the wiring that builds the parts from the config.
+
+mod commands;
 mod config;
-mod console;
-mod count;
-mod dead_letters;
-mod doctor;
 mod identity;
-mod init;
-mod migrate;
-mod progress;
-mod reindex;
-mod report;
-mod run;
-mod status;
+mod migrations;
+mod roles;
 mod system;
 mod tables;
-mod tail;
-mod take_over;
-mod target;
-mod trace;
-mod verify;
 
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
@@ -28,8 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
-use crate::cli::{Cli, LogFormat};
-use crate::report::Verdict;
+use crate::commands::{Cli, LogFormat, Verdict};
 
 /// Rows are many small strings, which the system allocator frees slowly across threads.
 #[global_allocator]

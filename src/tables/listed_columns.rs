@@ -3,13 +3,15 @@
 //! The tables need not all have them. But one that has had an excluded column must keep it, or the
 //! secret may be there under a new name. And a name that no table has is a typo, which holds up all.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
-use rowrelay_mysql::memos::{self, Kind};
 use rowrelay_mysql::{Database, Rule, same_column};
 use rowrelay_schema::sql;
+use rowrelay_state::memos::{self, Kind};
 use sqlx::{AssertSqlSafe, Row};
 
-use super::TableConfig;
+use super::table_config::TableConfig;
 
 pub async fn require(database: &Database, tables: &mut [TableConfig]) -> Result<()> {
     let is_concerned =
@@ -18,20 +20,22 @@ pub async fn require(database: &Database, tables: &mut [TableConfig]) -> Result<
     if tables.is_empty() {
         return Ok(());
     }
-    let (present, recorded) =
-        (present(database, &tables).await?, memos::list(database, Kind::Excluded, None).await?);
-    let mut found = Vec::new();
+    let present = present(database, &tables).await?;
+    let mut recorded: HashMap<_, Vec<_>> = HashMap::new();
+    for memo in memos::list(database, Kind::Excluded, None).await? {
+        recorded.entry(memo.subject).or_default().push(memo.name);
+    }
+    let mut found = HashSet::new();
     for table in &mut tables {
-        let (subject, schema) = (table.name.to_string(), table.name.schema_or(database.name()));
+        let schema = table.name.schema_or(database.name()).to_owned();
+        let present = present.get(&[schema, table.name.table.clone()]);
+        let recorded = recorded.get(&table.name.to_string());
         for name in table.columns.rule.names() {
-            let has = present.iter().any(|[s, t, column]| {
-                s == schema && *t == table.name.table && same_column(column, name)
+            let [has, had] = [present, recorded].map(|columns| {
+                columns.into_iter().flatten().any(|column| same_column(column, name))
             });
-            let had = recorded
-                .iter()
-                .any(|memo| memo.subject == subject && same_column(&memo.name, name));
             if has || had {
-                found.push((table.pattern, name.clone()));
+                found.insert((table.pattern, name.clone()));
             }
             if (has || had) && matches!(table.columns.rule, Rule::Exclude(_)) {
                 table.columns.required.push(name.clone());
@@ -40,9 +44,7 @@ pub async fn require(database: &Database, tables: &mut [TableConfig]) -> Result<
         }
     }
     for table in tables {
-        let is_typo = |name: &&String| {
-            !found.iter().any(|(pattern, known)| *pattern == table.pattern && known == *name)
-        };
+        let is_typo = |name: &&String| !found.contains(&(table.pattern, (*name).clone()));
         table.columns.required.extend(table.columns.rule.names().iter().filter(is_typo).cloned());
     }
     Ok(())
@@ -57,8 +59,11 @@ pub async fn remember(database: &Database, tables: &[TableConfig]) -> Result<()>
     Ok(())
 }
 
-/// The schema, table and name of every column that has one of the listed names.
-async fn present(database: &Database, tables: &[&mut TableConfig]) -> Result<Vec<[String; 3]>> {
+/// Every column that has one of the listed names, by its schema and table.
+async fn present(
+    database: &Database,
+    tables: &[&mut TableConfig],
+) -> Result<HashMap<[String; 2], Vec<String>>> {
     let list = |mut texts: Vec<&str>| {
         texts.sort_unstable();
         texts.dedup();
@@ -78,10 +83,10 @@ async fn present(database: &Database, tables: &[&mut TableConfig]) -> Result<Vec
         "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
          WHERE TABLE_SCHEMA IN ({schemas}) AND COLUMN_NAME IN ({names})"
     );
-    let rows = database.fetch(AssertSqlSafe(select)).await?;
-    rows.iter()
-        .map(|row| {
-            Ok([row.try_get_unchecked(0)?, row.try_get_unchecked(1)?, row.try_get_unchecked(2)?])
-        })
-        .collect()
+    let mut present: HashMap<_, Vec<_>> = HashMap::new();
+    for row in database.fetch(AssertSqlSafe(select)).await? {
+        let table = [row.try_get_unchecked(0)?, row.try_get_unchecked(1)?];
+        present.entry(table).or_default().push(row.try_get_unchecked(2)?);
+    }
+    Ok(present)
 }

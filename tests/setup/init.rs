@@ -167,3 +167,32 @@ async fn the_sinks_follow_the_servers_that_are_named() {
         assert_eq!((text.contains("[table.search]"), text.contains("[table.cache]")), wanted);
     }
 }
+
+#[tokio::test]
+async fn without_a_broker_the_config_is_direct_and_runs_as_printed() {
+    let world = World::new().await;
+    world.sql("CREATE TABLE {name} (id INT PRIMARY KEY)").await;
+    assert!(!parsed(&init(&world, &[]).await).contains_key("transport"));
+    let without_broker = |arguments| world.rowrelay(arguments).env("AMQP_URL", "");
+    let hotel = without_broker(&["init", "--example", "hotel"]).finish().await.expect_code(0);
+    assert!(!parsed(&hotel).contains_key("transport"));
+
+    let text = without_broker(&["init"]).finish().await.expect_code(0);
+    assert_eq!(parsed(&text).get("transport"), Some(&"direct".into()), "{text}");
+    adopt(&world, &text).await;
+    without_broker(&["doctor"]).finish().await.expect_code(0);
+    let _rowrelay = without_broker(&["run"]).spawn();
+    let write = "INSERT INTO {name} (id) VALUES (1);
+                 INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('{name}', 1)";
+    world.commit(&world.fill(write)).await;
+    until_eq("the index has the row", Some(json!({ "id": 1 })), async || world.document(1).await)
+        .await;
+}
+
+#[tokio::test]
+async fn a_config_that_needs_a_broker_and_has_none_is_told_of_the_direct_transport() {
+    let world = World::new().await;
+    world.sql("CREATE TABLE {name} (id INT PRIMARY KEY)").await;
+    adopt(&world, &init(&world, &[]).await).await;
+    world.rowrelay(&["run"]).env("AMQP_URL", "").exits_naming(r#"transport = "direct""#).await;
+}

@@ -1,0 +1,73 @@
+// The pipeline, from MySQL to each sink.
+
+import { duration, make } from "./dom.js";
+
+const RECENT_SECONDS = 5;
+
+/**
+ * @param {import("./types").Status} status
+ * @param {import("./types").Flow} flow
+ * @returns {HTMLElement[]}
+ */
+export function pipeline({ mysql, broker, sinks, findings }, flow) {
+  /** @param {...string} hops */
+  const state = (...hops) => (findings.some(({ hop }) => hops.includes(hop)) ? "bad" : "good");
+  const lag = mysql.binlog?.lag_seconds;
+  const source = node(
+    "MySQL",
+    state("mysql", "relay", "binlog"),
+    mysql.error ? "down" : `${count(mysql.outbox_rows)} in the outbox`,
+    lag != null && `binlog ${duration(lag)} behind`,
+  );
+  const branches = sinks.flatMap((sink) => [wire(flow[sink.name]), sinkNode(sink, state(sink.name))]);
+  if (!broker) return [source, make("div", "branches direct", ...branches)];
+  const queued = sinks.reduce((sum, { queue }) => sum + (queue?.messages ?? 0), 0);
+  const brokerState = broker.error ? "down" : broker.blocked ? "blocked" : `${count(queued)} queued`;
+  return [source, wire(flow.published), node("RabbitMQ", `broker ${state("broker")}`, brokerState), make("div", "branches", ...branches)];
+}
+
+/**
+ * @param {import("./types").Sink} sink
+ * @param {string} state
+ * @returns {HTMLElement}
+ */
+function sinkNode({ name, table, queue, pass_due, pass, estimated_rows }, state) {
+  const loading = pass_due && state === "good";
+  const facts = [`from ${table}`, queue?.messages && `${count(queue.messages)} queued`, pass?.repaired && `${count(pass.repaired)} repaired`];
+  const element = node(name, loading ? "warn" : state, facts.filter(Boolean).join(" · "));
+  if (pass_due && pass && estimated_rows != null) {
+    const bar = Object.assign(document.createElement("progress"), { max: Math.max(estimated_rows, pass.rows_done, 1), value: pass.rows_done });
+    element.append(bar, make("span", "faint", `${pass.reason}: ${count(pass.rows_done)} of about ${count(bar.max)} rows`));
+  }
+  return element;
+}
+
+/**
+ * @param {string} title
+ * @param {string} className
+ * @param {...(string | false)} lines
+ * @returns {HTMLElement}
+ */
+function node(title, className, ...lines) {
+  return make("div", `node ${className}`, make("h3", "", title), ...lines.map((line) => line && make("span", "faint", line)));
+}
+
+/**
+ * @param {import("./types").Second[]} [seconds]
+ * @returns {HTMLElement}
+ */
+function wire(seconds = []) {
+  const recent = seconds.slice(-RECENT_SECONDS);
+  const changes = recent.reduce((sum, second) => sum + second.changes, 0);
+  const lag = Math.max(0, ...recent.map((second) => second.lag_seconds));
+  const rate = make("strong", "", changes ? `${count(Math.ceil(changes / RECENT_SECONDS))}/s` : "idle");
+  return make("div", changes ? "wire flowing" : "wire", rate, make("i", ""), make("span", "faint", changes ? `lag ${duration(lag)}` : "\u00a0"));
+}
+
+/**
+ * @param {number} [number]
+ * @returns {string}
+ */
+function count(number = 0) {
+  return number.toLocaleString("en");
+}

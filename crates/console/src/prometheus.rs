@@ -1,0 +1,82 @@
+//! `/metrics`: what this process has counted, and the state of the whole system as `status` sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::extract::State;
+use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use rowrelay_diagnosis::{Seen, Status};
+
+use super::Console;
+use super::api::Failure;
+
+const LAG_BUCKETS: [f64; 12] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 300.0, 3600.0];
+
+pub fn install() -> Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new().set_buckets(&LAG_BUCKETS)?.install_recorder()?;
+    describe_counter!(
+        "rowrelay_published_total",
+        "Changes that this process has handed on, and had confirmed"
+    );
+    describe_counter!(
+        "rowrelay_changes_total",
+        "Changes that this process has applied, found to be duplicates, or parked"
+    );
+    describe_counter!("rowrelay_repaired_total", "Rows and counts that this process has mended");
+    describe_counter!("rowrelay_trace_records_dropped_total", "Batches left out of the trace");
+    describe_histogram!(
+        "rowrelay_lag_seconds",
+        "From the write in MySQL until the sink has the change"
+    );
+    describe_gauge!("rowrelay_leader", "Whether this process holds the lease of a role");
+    Ok(handle)
+}
+
+/// Samples pile up until they are sorted into buckets.
+pub async fn tend(handle: &PrometheusHandle) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        handle.run_upkeep();
+    }
+}
+
+pub(super) async fn scrape(State(console): State<Arc<Console>>) -> Result<String, Failure> {
+    let status = console.status().await?;
+    // A recorder of its own each time, so that what can no longer be seen is absent rather than stale.
+    let snapshot = PrometheusBuilder::new().build_recorder();
+    metrics::with_local_recorder(&snapshot, || record(&status));
+    Ok(console.prometheus.render() + &snapshot.handle().render())
+}
+
+fn record(status: &Status) {
+    describe_gauge!("rowrelay_outbox_rows", "Rows in the outbox, counted up to 100,000");
+    describe_gauge!("rowrelay_outbox_oldest_seconds", "The age of the oldest row in the outbox");
+    describe_gauge!("rowrelay_binlog_lag_seconds", "How far the binlog reader is behind");
+    describe_gauge!("rowrelay_queue_messages", "Messages that wait in a sink's queue");
+    describe_gauge!("rowrelay_dead_letters", "Changes that are parked");
+    describe_gauge!("rowrelay_finding", "Present for each finding of `rowrelay status`");
+    if let Seen::Up(mysql) = &status.mysql {
+        gauge!("rowrelay_outbox_rows").set(mysql.outbox_rows as f64);
+        gauge!("rowrelay_outbox_oldest_seconds")
+            .set(mysql.outbox_oldest_seconds.unwrap_or_default());
+        gauge!("rowrelay_dead_letters", "sink" => "relay").set(mysql.parked as f64);
+        if let Some(lag) = mysql.binlog.as_ref().and_then(|binlog| binlog.lag_seconds) {
+            gauge!("rowrelay_binlog_lag_seconds").set(lag);
+        }
+    }
+    for sink in &status.sinks {
+        if let Some(queue) = sink.queue {
+            gauge!("rowrelay_queue_messages", "sink" => sink.name.to_string()).set(queue.messages);
+        }
+        if let Some(record) = &sink.record {
+            gauge!("rowrelay_dead_letters", "sink" => sink.name.to_string())
+                .set(record.parked as f64);
+        }
+    }
+    for finding in &status.findings {
+        gauge!("rowrelay_finding", "kind" => finding.kind, "hop" => finding.hop.clone()).set(1);
+    }
+}

@@ -1,0 +1,20 @@
+//! Looks at a Rowrelay installation from outside, and says what is wrong with it.
+//!
+//! A [`Status`] covers every hop, and a [`Trace`] follows one row. Both start from a [`Setup`],
+//! keep going when a server is down, and end in [`Finding`]s.
+
+mod ask;
+mod findings;
+mod migrations;
+mod ownership;
+mod setup;
+mod status;
+mod trace;
+
+pub use ask::{Seen, ask_each};
+pub use findings::Finding;
+pub use migrations::{applied_migrations, check_migrations};
+pub use ownership::check_queues;
+pub use setup::Setup;
+pub use status::{BinlogStatus, BrokerStatus, MysqlStatus, SinkRecord, SinkStatus, Status};
+pub use trace::Trace;

@@ -1,0 +1,58 @@
+//! What MySQL says of the sources.
+
+use anyhow::Result;
+use rowrelay_mysql::Lease;
+use rowrelay_runtime::{Refusal, within};
+use rowrelay_state::activity::{self, Job};
+use rowrelay_state::installation;
+use rowrelay_state::memos::{self, Kind, Memo};
+use rowrelay_state::parked::{self, Cause};
+use serde::Serialize;
+
+use super::binlog::{self, BinlogStatus};
+use crate::ask::ANSWER_LIMIT;
+use crate::{Setup, check_migrations, check_queues};
+
+/// The state of the outbox, the relay and the binlog reader.
+#[derive(Serialize)]
+pub struct MysqlStatus {
+    pub outbox_rows: u64,
+    pub outbox_oldest_seconds: Option<f64>,
+    pub relay_running: bool,
+    pub binlog: Option<BinlogStatus>,
+    pub parked: u64,
+    /// What each job of the sources and sinks last said of itself.
+    pub jobs: Vec<Job>,
+    /// Why this config may not work on this database or its queues.
+    #[serde(skip)]
+    pub(crate) foreign: Option<String>,
+    /// The subscriptions of which some message has reached a queue.
+    #[serde(skip)]
+    pub(crate) routed: Vec<Memo>,
+    /// The tables whose changes have lacked old values that an expression reads.
+    #[serde(skip)]
+    pub(crate) key_only: Vec<Memo>,
+}
+
+pub async fn status(setup: &Setup) -> Result<MysqlStatus> {
+    let (database, transport) = (&setup.engine.database, &*setup.engine.transport);
+    check_migrations(database, &setup.migrations).await?;
+    let backlog = rowrelay_relay::backlog(database).await?;
+    let belongs = async { check_queues(transport, &installation::current(database).await?).await };
+    // If the broker is down, that is the finding.
+    let refusal = within(ANSWER_LIMIT / 4, "RabbitMQ", belongs)
+        .await
+        .err()
+        .filter(|error| error.is::<Refusal>());
+    Ok(MysqlStatus {
+        jobs: activity::list(database).await?,
+        foreign: refusal.map(|error| error.to_string()),
+        routed: memos::list(database, Kind::Routed, None).await?,
+        key_only: memos::list(database, Kind::KeyOnly, None).await?,
+        outbox_rows: backlog.rows,
+        outbox_oldest_seconds: backlog.oldest_seconds,
+        binlog: if setup.reads_binlog { Some(binlog::status(database).await?) } else { None },
+        relay_running: Lease::is_held(database, Lease::RELAY).await?,
+        parked: parked::count(database, parked::RELAY, Cause::Refused).await?,
+    })
+}

@@ -1,0 +1,145 @@
+//! One row's recent changes, what each store holds now, and where it is stuck.
+
+mod history;
+mod text;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use rowrelay_change::{Capture, Key, Row, SinkName, TableName, Version};
+use rowrelay_engine::{Engine, Mirror, Pace, Projection, Reconciler, Sink};
+use rowrelay_mysql::Table;
+use rowrelay_runtime::within;
+use rowrelay_schema::Schema;
+use rowrelay_state::outbox;
+use rowrelay_state::parked::{self, Parked};
+use serde::Serialize;
+
+use crate::{Finding, Seen, Setup, Status};
+
+/// How long a row that differs may take to arrive before it is called late.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// One row, from MySQL to each of its stores.
+#[derive(Serialize)]
+pub struct Trace {
+    table: TableName,
+    key: Key,
+    history: Seen<history::History>,
+    mysql: Seen<InMysql>,
+    stores: Vec<InStore>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct InMysql {
+    row: Option<Row>,
+    in_outbox: u64,
+    parked: Vec<Parked>,
+}
+
+#[derive(Serialize)]
+struct InStore {
+    sink: SinkName,
+    #[serde(flatten)]
+    held: Seen<Held>,
+}
+
+#[derive(Serialize)]
+struct Held {
+    version: Version,
+    content: Option<Row>,
+    /// `same`, `late` or `differs`; `None` while MySQL cannot be asked.
+    state: Option<&'static str>,
+    fields: Vec<String>,
+}
+
+impl Trace {
+    pub async fn gather(setup: &Setup, table: &TableName, key: &str) -> Result<Trace> {
+        let (engine, plan) = (&setup.engine, setup.engine.plan());
+        let route = plan.route_of(&setup.naming, &table.to_string()).with_context(|| {
+            let names: Vec<_> = plan.routes.keys().map(ToString::to_string).collect();
+            format!("the config has no table `{table}`; it has: {}", names.join(", "))
+        })?;
+        let schema = within(PATIENCE, "MySQL", route.table.schema()).await;
+        let key = schema.as_ref().map_or(Ok(Key::new(key)), |schema| schema.parse_key(key))?;
+
+        let sinks: Vec<_> =
+            plan.sinks.iter().filter(|sink| route.sinks.contains(sink.name())).cloned().collect();
+        let stores: Vec<_> = (plan.mirrors.iter())
+            .filter(|mirror| route.sinks.contains(mirror.name()))
+            .map(|mirror| in_store(engine, mirror, schema.as_ref().ok(), &key))
+            .collect();
+        let journal = if engine.is_direct() { "MySQL" } else { "RabbitMQ" };
+        let (Status { mut findings, .. }, history, mysql, stores) = tokio::join!(
+            Status::of_sinks(setup, &sinks),
+            Seen::ask(journal, history::of(&*engine.transport, &route.table, &key)),
+            Seen::ask("MySQL", in_mysql(&route.table, &key)),
+            join_all(stores),
+        );
+        // Only what stands in this table's way is kept. Other rows' troubles are theirs.
+        findings.retain(|finding| {
+            (finding.hop != "binlog" || route.table.capture == Capture::Binlog)
+                && !["parked", "written_outside", "core_late", "table_skipped"]
+                    .contains(&finding.kind)
+        });
+
+        let table = route.table.name.clone();
+        let mut trace = Trace { table, key, history, mysql, stores, findings };
+        trace.add_row_findings();
+        Ok(trace)
+    }
+
+    fn add_row_findings(&mut self) {
+        if let Seen::Up(mysql) = &self.mysql {
+            for Parked { id, sink, reason, .. } in &mysql.parked {
+                let problem = format!("the row is parked: {reason}");
+                let next_step = format!(
+                    "Mend the row, or the cause and then run `rowrelay dead-letters retry {id}`."
+                );
+                self.findings.push(Finding::new("parked", sink, &problem, &next_step));
+            }
+        }
+        for InStore { sink, held } in &self.stores {
+            let (hop, table) = (sink.as_str(), self.table.to_string());
+            let explained = self.findings.iter().any(|finding| {
+                finding.hop == hop && ["parked", "pass_due"].contains(&finding.kind)
+            });
+            if matches!(held, Seen::Up(Held { state: Some("differs"), .. })) && !explained {
+                self.findings.push(Finding::written_outside(hop, "the row differs", &table));
+            }
+        }
+    }
+}
+
+async fn in_mysql(table: &Table, key: &Key) -> Result<InMysql> {
+    let (database, schema) = (&table.database, table.schema().await?);
+    let rows = table.read(&schema, vec![key.clone()]).next().await?;
+    Ok(InMysql {
+        row: rows.into_iter().flatten().find_map(|(_, row)| row),
+        in_outbox: outbox::count_waiting(table, key).await?,
+        parked: parked::of_row(database, &table.name.to_string(), key).await?,
+    })
+}
+
+async fn in_store(engine: &Engine, mirror: &Mirror, schema: Option<&Schema>, key: &Key) -> InStore {
+    let read = async {
+        let (mut state, mut fields) = (None, Vec::new());
+        if let Some(schema) = schema {
+            let reconciler = Reconciler { engine, mirror, pace: &Pace::default() };
+            let found = reconciler.verify_key(schema, key.clone(), PATIENCE).await?;
+            state = Some(if found.has_drift() {
+                "differs"
+            } else if found.unjudged > 0 {
+                "late"
+            } else {
+                "same"
+            });
+            fields.extend(found.differences.into_iter().flat_map(|difference| difference.fields));
+        }
+        let held = mirror.store.read(std::slice::from_ref(key)).await?.pop().unwrap_or_default();
+        Ok(Held { version: held.version, content: held.content, state, fields })
+    };
+    InStore { sink: mirror.name().clone(), held: Seen::ask("the store", read).await }
+}

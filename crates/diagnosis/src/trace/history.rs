@@ -1,0 +1,82 @@
+//! One row's changes, gathered from the records of every hop.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use rowrelay_change::{Key, Op, Traceparent, Version};
+use rowrelay_mysql::Table;
+use rowrelay_transport::{Brief, Journal, Record, Since, Transport, TransportKind};
+use serde::Serialize;
+
+const CHANGES: usize = 20;
+
+/// A row's latest changes.
+#[derive(Serialize)]
+pub struct History {
+    /// Oldest first.
+    pub changes: Vec<Traced>,
+}
+
+/// One change, and the hops that it has passed.
+#[derive(Serialize)]
+pub struct Traced {
+    pub version: Version,
+    pub op: Op,
+    pub written_at: DateTime<Utc>,
+    pub traceparent: Option<Traceparent>,
+    pub hops: Vec<Hop>,
+}
+
+/// What one hop did with a change.
+#[derive(Serialize)]
+pub struct Hop {
+    /// A sink, `broker`, or where there is no broker, `source`.
+    pub hop: String,
+    /// `published`, `applied`, `parked` or `unroutable`.
+    pub outcome: &'static str,
+    pub at: DateTime<Utc>,
+}
+
+pub async fn of(transport: &dyn Transport, table: &Table, key: &Key) -> Result<History> {
+    let mut journal = transport.records(Journal::Trace, Since::Start).await?;
+    let publisher = match transport.kind() {
+        TransportKind::Rabbitmq => "broker",
+        TransportKind::Direct => "source",
+    };
+    let mut changes = BTreeMap::new();
+    while let Some(records) = journal.try_next().await? {
+        for record in records {
+            if record.table.is(&table.name, table.database.name()) {
+                add(&mut changes, record, key, publisher);
+            }
+        }
+    }
+    Ok(History { changes: changes.into_values().collect() })
+}
+
+fn add(changes: &mut BTreeMap<Version, Traced>, record: Record, key: &Key, publisher: &str) {
+    let (hop, outcome) = match record.hop.as_str() {
+        Record::PUBLISHED => (publisher, "published"),
+        sink if record.parked.contains(key) => (sink, "parked"),
+        sink => (sink, "applied"),
+    };
+    let of_key = record.changes.into_iter().filter(|brief| brief.key == *key);
+    for Brief { version, op, written_at, traceparent, .. } in of_key {
+        let is_unroutable =
+            record.unroutable.iter().any(|(other, of)| other == key && *of == version);
+        let outcome = if is_unroutable { "unroutable" } else { outcome };
+        let written_at = DateTime::from_timestamp_micros(written_at).unwrap_or_default();
+        let traced = Traced { version, op, written_at, traceparent, hops: Vec::new() };
+        let hops = &mut changes.entry(version).or_insert(traced).hops;
+        // The first time counts. Later ones are repeats after a fault.
+        if !hops.iter().any(|known| known.hop == hop && known.outcome == outcome) {
+            hops.push(Hop { hop: hop.to_owned(), outcome, at: record.at });
+            hops.sort_by_key(|hop| (hop.outcome != "published", hop.at));
+        }
+    }
+    while changes.len() > CHANGES {
+        changes.pop_first();
+    }
+}

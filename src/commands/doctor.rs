@@ -1,0 +1,173 @@
+//! The one set of checks, which `rowrelay doctor` prints and `rowrelay run` starts with.
+//!
+//! Each file checks one part and writes to the [`Report`]. A check is left out when one that it
+//! rests on has failed, so that one cause shows as one fault. A fault either keeps `run` from
+//! starting, or makes one part wait while the others run. Advice stops nothing.
+
+mod binlog;
+mod broker;
+mod grants;
+mod mysql;
+mod report;
+mod sinks;
+mod stores;
+mod tables;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rowrelay_diagnosis::ask_each;
+use rowrelay_state::installation::Installation;
+use tokio::time::timeout;
+
+use self::grants::Account;
+use self::report::Report;
+use crate::config::Config;
+use crate::system::System;
+use crate::tables::TableConfig;
+use crate::{identity, roles};
+
+/// At start-up, a server that takes longer than this to answer is treated as down.
+const START_LIMIT: Duration = Duration::from_secs(5);
+
+/// How far the sinks are tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    /// Only what is quick, since the sinks are about to meet the rest themselves.
+    Start,
+    Thorough,
+}
+
+impl Depth {
+    /// How long one server may take over one check. It never bounds the checks of all the tables.
+    fn limit(self) -> Duration {
+        if self == Depth::Start { START_LIMIT } else { Duration::MAX }
+    }
+}
+
+pub async fn examine(config: Config) -> Report {
+    let mut report = Report::default();
+    match System::new(config).and_then(|system| roles::choose(&system, &[]).map(|_| system)) {
+        Ok(system) => {
+            check(&system, Depth::Thorough, &mut report).await;
+            system.close().await;
+        }
+        Err(error) => {
+            report.fault("config", error, "correct that setting, in the config or the environment")
+        }
+    }
+    report
+}
+
+/// Fails on a fault that must keep `run` from starting. A server that is down is not one.
+pub async fn admit(system: &System) -> Result<()> {
+    let mut report = Report::default();
+    check(system, Depth::Start, &mut report).await;
+    report.into_verdict()
+}
+
+async fn check(system: &System, depth: Depth, report: &mut Report) {
+    let limit = depth.limit();
+    let (mut of_broker, mut of_stores) = (Report::default(), Report::default());
+    let (database, broker, stores) = tokio::join!(
+        timeout(limit, check_database(system, report)),
+        timeout(limit, broker::check(system, &mut of_broker)),
+        stores::check(system, limit, &mut of_stores),
+    );
+    report.extend([of_broker, of_stores]);
+    let Ok(Some(Reached { system, account, migrated })) = database else { return };
+    let sound = check_tables(&system, &account, depth, report).await;
+    if migrated
+        && let Some(installation) = check_identity(&system, depth, report).await
+        && !installation.has_moved()
+    {
+        let servers = sinks::Usable { broker: broker.unwrap_or_default(), stores };
+        sinks::check(&system, &sound, servers, depth, report).await;
+    }
+}
+
+/// What was learnt from a MySQL that answers.
+struct Reached {
+    /// It has the tables that the patterns match.
+    system: System,
+    account: Account,
+    /// Whether Rowrelay's own tables can be used.
+    migrated: bool,
+}
+
+async fn check_database(system: &System, report: &mut Report) -> Option<Reached> {
+    let account = mysql::connect(system, report).await?;
+    let migrated = mysql::check_own_tables(system, &account, report).await;
+    let system = match system.discover().await {
+        Ok(discovered) => {
+            tables::advise(&discovered, report);
+            discovered
+        }
+        Err(error) => {
+            if migrated {
+                report.refusal("tables", error, "mend that, so that the patterns can be matched");
+            }
+            system.clone()
+        }
+    };
+    binlog::check(&system, report).await;
+    Some(Reached { system, account, migrated })
+}
+
+/// Returns the tables that can be followed.
+async fn check_tables<'a>(
+    system: &'a System,
+    account: &Account,
+    depth: Depth,
+    report: &mut Report,
+) -> Vec<&'a TableConfig> {
+    let followed = &system.tables.followed;
+    let answers = ask_each("MySQL", depth.limit(), followed.len(), async |index| {
+        let mut report = Report::default();
+        let fits =
+            tables::check(&system.route(&followed[index]), account, depth, &mut report).await;
+        Ok((fits, report))
+    });
+    let mut sound = Vec::new();
+    for (table, answer) in followed.iter().zip(answers.await) {
+        match answer {
+            Ok((fits, of_table)) => {
+                report.extend([of_table]);
+                sound.extend(fits.then_some(table));
+            }
+            Err(error) => report.unchecked(&format!("table {}", table.name), error),
+        }
+    }
+    sound
+}
+
+async fn check_identity(
+    system: &System,
+    depth: Depth,
+    report: &mut Report,
+) -> Option<Installation> {
+    let check = async {
+        let installation = identity::check(system).await?;
+        // `run` asks this as its roles start, and exits then.
+        if depth == Depth::Thorough {
+            identity::refuse_copy(system, &installation).await?;
+        }
+        anyhow::Ok(installation)
+    };
+    match check.await {
+        Ok(installation) if installation.has_moved() => {
+            let advice = "MySQL is another server than before. `rowrelay run` will follow it; the sinks can be checked after that";
+            report.advise("installation", advice);
+            Some(installation)
+        }
+        Ok(installation) => {
+            let parts = if system.has_broker() { "and the queues are" } else { "is" };
+            report.pass("installation", format!("the database {parts} this config's"));
+            Some(installation)
+        }
+        Err(error) => {
+            report.refusal("installation", error, "correct DATABASE_URL or `name`, as that says");
+            None
+        }
+    }
+}

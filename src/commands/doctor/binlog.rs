@@ -1,0 +1,27 @@
+//! What binlog capture needs.
+
+use rowrelay_binlog::unmet_requirements;
+use rowrelay_change::Capture;
+
+use super::report::{Report, connection_fix};
+use crate::system::System;
+
+pub async fn check(system: &System, report: &mut Report) {
+    if !system.captures(Capture::Binlog) {
+        return;
+    }
+    let captured = system.tables.followed.iter().filter(|table| table.capture == Capture::Binlog);
+    let tables: Vec<_> = captured.map(|table| table.name.clone()).collect();
+    match unmet_requirements(&system.database, &tables).await {
+        Ok(unmet) if unmet.is_empty() => {
+            report.pass("binlog", "row format with full metadata, and the grants to read it")
+        }
+        Ok(unmet) => {
+            unmet.into_iter().for_each(|unmet| report.fault("binlog", unmet.problem, unmet.fix))
+        }
+        Err(error) => report.fault("binlog", &error, connection_fix(&error, "DATABASE_URL")),
+    }
+    for (table, reason) in &system.tables.skipped {
+        report.fault(&format!("table {table}"), reason, "mend that, or add the table to `deny`");
+    }
+}

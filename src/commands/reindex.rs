@@ -1,0 +1,153 @@
+//! `rowrelay reindex`: one more sink, which ends by taking the old one's place.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rowrelay_change::TableName;
+use rowrelay_engine::{Comparison, Engine, Mirror, Reconciler, Remedy, Sink};
+use rowrelay_mysql::Lease;
+use rowrelay_runtime::{failpoint, within};
+use rowrelay_search::{Foreign, Reindex, SearchStore};
+use rowrelay_state::parked::{self, Cause};
+use rowrelay_state::sinks;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::output::Output;
+use crate::commands::progress;
+use crate::system::System;
+
+const PATIENCE: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A table with a [table.search]
+    table: TableName,
+    /// Replace an index that another tool filled. An index with the alias's own name is cloned, then deleted at the swap
+    #[arg(long)]
+    take_over: bool,
+    #[command(flatten)]
+    limit: progress::Limit,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Report {
+    alias: String,
+    index: String,
+    /// Indices that hold what readers found before, and that Rowrelay will never delete.
+    kept: Vec<String>,
+}
+
+pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
+    let table = system.table_named(&arguments.table)?;
+    let settings = table
+        .search
+        .as_ref()
+        .with_context(|| format!("table `{}` has no [table.search]", table.name))?;
+    system.check_migrations().await?;
+    let store =
+        || anyhow::Ok(SearchStore::new(system.search()?, &system.config.name, settings.clone()));
+    let live = Mirror { projection: Arc::new(system.table(table)), store: Arc::new(store()?) };
+    let engine = &system.engine(system.plan()?)?;
+    let pace = &arguments.limit.pace();
+    let foreign = if arguments.take_over { Foreign::TakeOver } else { Foreign::Refuse };
+
+    let lease = Lease::try_acquire(&system.database, &Engine::reindex_lease(live.name()))
+        .await?
+        .context("another `rowrelay reindex` of this table is running")?;
+    let work = async {
+        if foreign == Foreign::Refuse {
+            live.refuse_mass_delete(&live.projection.schema().await?).await?;
+        }
+        let reindex = Reindex::begin(store()?, &live.origin().await?, foreign).await?;
+        let next = Mirror { projection: live.projection.clone(), store: reindex.store() };
+        replace(&reindex, Reconciler { engine, mirror: &next, pace }).await?;
+        reindex.finish().await?;
+        sinks::forget(&system.database, next.name()).await?;
+        // To the live sink this is a new store, so it is owed a reconcile. That one finds little to do.
+        progress::show(&live, pace, Reconciler { engine, mirror: &live, pace }.serve()).await?;
+        // Last, so that searches which began before the swap have had time to end.
+        let kept = reindex.delete_previous().await?;
+        Ok(Report { alias: settings.index.clone(), index: reindex.index, kept })
+    };
+    arguments.output.print(&lease.during(work).await?)
+}
+
+async fn replace(reindex: &Reindex, reconciler: Reconciler<'_>) -> Result<()> {
+    let Reconciler { engine, mirror: next, pace } = reconciler;
+    // The queue is bound before the copy, so that no change falls between the two.
+    engine.declare(next.name()).await?;
+    let stop = CancellationToken::new();
+    let consumer = tokio::spawn(engine.clone().consume_successor(next.clone(), stop.clone()));
+    let stop = stop.drop_guard();
+
+    if !reindex.swapped {
+        progress::show(next, pace, reconciler.serve()).await?;
+        let comparison =
+            Comparison { remedy: Remedy::Repair, patience: PATIENCE, from_start: true };
+        progress::show(next, pace, reconciler.verify(comparison)).await?;
+        refuse_losses(reindex, next).await?;
+        drain(engine, next).await?;
+        failpoint("reindex.before_swap");
+        reindex.swap().await?;
+        failpoint("reindex.after_swap");
+    }
+    // Until the swap, the live sink applied its copy of these changes to the old index.
+    drain(engine, next).await?;
+    drop(stop);
+    consumer.await?;
+    engine.transport.delete_queue(next.name()).await
+}
+
+async fn drain(engine: &Engine, next: &Mirror) -> Result<()> {
+    let applied = async {
+        if !engine.is_direct() {
+            let transport = &engine.transport;
+            // A run that resumes after the swap gets here before its consumer has subscribed.
+            while transport.depth(next.name()).await?.is_none_or(|queue| queue.consumers == 0) {
+                tokio::time::sleep(POLL).await;
+            }
+            transport.barrier(next.name()).await?;
+        }
+        next.await_put_off_keys().await
+    };
+    within(PATIENCE, "the new index's consumer", applied).await
+}
+
+/// Readers must not lose a document because the new mapping refuses it.
+async fn refuse_losses(reindex: &Reindex, next: &Mirror) -> Result<()> {
+    let mut after = 0;
+    loop {
+        let page = parked::page(next.database(), next.name().as_str(), Cause::Refused, after, 1000)
+            .await?;
+        let Some(last) = page.last() else { return Ok(()) };
+        after = last.id;
+        let keys: Vec<_> = page.into_iter().filter_map(|letter| letter.key).collect();
+        let held = next.store.read(&keys).await?;
+        let lost: Vec<_> = keys
+            .into_iter()
+            .zip(held)
+            .filter(|(_, held)| held.content.is_none())
+            .map(|(key, _)| key)
+            .collect();
+        if reindex.live_has_any(&lost).await? {
+            bail!(
+                "the new index refuses rows that the old one has, so nothing was swapped. See `rowrelay dead-letters list`"
+            );
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "`{}` is now served by `{}`", self.alias, self.index)?;
+        self.kept.iter().try_for_each(|kept| {
+            writeln!(f, "Its earlier documents are kept in `{kept}`, which is yours to delete")
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! `rowrelay verify`.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::Result;
+use rowrelay_change::SinkName;
+use rowrelay_engine::{Comparison, Reconciler, Remedy, Sink, Verification, WrongCount};
+use rowrelay_state::parked::{self, Cause};
+use rowrelay_state::sinks;
+use serde::Serialize;
+
+use crate::commands::output::{Output, Verdict};
+use crate::commands::progress;
+use crate::commands::target::Target;
+use crate::system::System;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: Target,
+    /// Repair what is found. Exits 0 if all of it was repaired
+    #[arg(long)]
+    repair: bool,
+    /// Compare every row, even if an earlier run was killed and could be resumed
+    #[arg(long)]
+    from_start: bool,
+    #[command(flatten)]
+    limit: progress::Limit,
+    /// How long a sink may take to catch up before it is reported as behind
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    wait: u32,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Report {
+    sinks: Vec<Verified>,
+}
+
+#[derive(Serialize)]
+struct Verified {
+    sink: SinkName,
+    /// `clean`, `behind`, `drift` or `repaired`.
+    state: &'static str,
+    #[serde(flatten)]
+    found: Verification,
+}
+
+pub async fn run(system: &System, arguments: Arguments) -> Result<Verdict> {
+    let engine = &system.engine(system.plan()?)?;
+    let remedy = if arguments.repair { Remedy::Repair } else { Remedy::Report };
+    let patience = Duration::from_secs(arguments.wait.into());
+    let comparison = Comparison { remedy, patience, from_start: arguments.from_start };
+    let mut sinks = Vec::new();
+    for mirror in &arguments.target.mirrors(system).await? {
+        let pace = &arguments.limit.pace();
+        let reconciler = Reconciler { engine, mirror, pace };
+        let found = progress::show(mirror, pace, reconciler.verify(comparison)).await?;
+        // Rows that the store refuses have a finding of their own.
+        let parked =
+            parked::count(&system.database, mirror.name().as_str(), Cause::Refused).await?;
+        let unexplained = found.unrepaired.unwrap_or(found.drifted_rows()).saturating_sub(parked);
+        if unexplained > 0 || found.behind.is_none() {
+            sinks::note_drift(&system.database, mirror.name(), unexplained).await?;
+        }
+        let state = match (found.has_drift(), found.unrepaired) {
+            (true, Some(0)) => "repaired",
+            (true, _) => "drift",
+            (false, _) if found.behind.is_some() => "behind",
+            (false, _) => "clean",
+        };
+        sinks.push(Verified { sink: mirror.name().clone(), state, found });
+    }
+    let verdict = Verdict::fine_if(sinks.iter().all(|verified| verified.state != "drift"));
+    arguments.output.print(&Report { sinks })?;
+    Ok(verdict)
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.sinks.iter().try_for_each(|verified| verified.fmt(f))
+    }
+}
+
+impl fmt::Display for Verified {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Verified { sink, state, found } = self;
+        let Verification { rows, missing, stale, extra, .. } = found;
+        writeln!(
+            f,
+            "{sink}: {state}. {rows} rows; {missing} missing, {stale} stale, {extra} extra"
+        )?;
+        if let Some(rows) = found.resumed_after {
+            writeln!(
+                f,
+                "  resumed after {rows} rows that an earlier run compared; --from-start compares them again"
+            )?;
+        }
+        for difference in &found.differences {
+            let fault = format!("{:?}", difference.fault).to_lowercase();
+            let key = difference.key.as_str().escape_debug();
+            let line = format!("  {fault:<7} {key}  {}", difference.fields.join(", "));
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        let unlisted = found.drifted_rows().saturating_sub(found.differences.len() as u64);
+        if unlisted > 0 {
+            writeln!(f, "  and {unlisted} more")?;
+        }
+        for WrongCount { group, right, published } in &found.wrong_counts {
+            let group = match group {
+                Some((column, value)) => format!("{column} = {value:?}"),
+                None => "total".to_owned(),
+            };
+            writeln!(f, "  count   {group} is {published:?}, and should be {right}")?;
+        }
+        if !found.uncompared.is_empty() {
+            let fields = found.uncompared.join(", ");
+            writeln!(f, "  not compared, since the store does not give them back: {fields}")?;
+        }
+        if let Some(why) = &found.behind {
+            writeln!(f, "  {} rows differ, but may only be late: {why}", found.unjudged)?;
+        }
+        if let Some(left @ 1..) = found.unrepaired {
+            writeln!(f, "  {left} could not be mended; see `rowrelay dead-letters list`")?;
+        }
+        Ok(())
+    }
+}
