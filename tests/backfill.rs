@@ -21,9 +21,9 @@ async fn with_existing_items(count: u64) -> World {
     world
 }
 
-/// The last key that the sink's pass has saved, or 0.
+/// The last key that the sink's reconcile has saved, or 0.
 async fn position(world: &World, kind: &str) -> i64 {
-    let select = "SELECT CAST(COALESCE(MAX(position), 0) AS SIGNED) FROM rowrelay_sinks";
+    let select = "SELECT CAST(COALESCE(MAX(JSON_VALUE(progress, '$.after') + 0), 0) AS SIGNED) FROM rowrelay_progress";
     world.number(&format!("{select} WHERE sink LIKE '{kind}.%'")).await
 }
 
@@ -57,7 +57,7 @@ async fn a_backfill_killed_twice_under_heavy_writes_resumes_and_fails_no_transac
         let launch = || world.rowrelay(&["backfill", "items", "--sink", kind]);
         for _ in 0..2 {
             let before = position(&world, kind).await;
-            let doomed = launch().freeze_at("pass.after_chunk", 1).spawn();
+            let doomed = launch().freeze_at("reconcile.after_chunk", 1).spawn();
             doomed.struck().await;
             doomed.kill();
             assert!(position(&world, kind).await >= before + 2000, "{kind} started over");

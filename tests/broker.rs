@@ -28,9 +28,8 @@ impl Drop for Tweak {
 #[tokio::test]
 async fn rows_stay_in_the_outbox_when_their_message_is_confirmed_but_not_routed() {
     let world = World::new().await.with_items().await;
-    // One batch of about eight messages, of which only the first few find the binding.
     world.commit(&Payload.put_all(1..=100, &"x".repeat(10_000))).await;
-    let relay = world.role("relay").freeze_at("feed.between_messages", 3).spawn();
+    let relay = world.role("relay").freeze_at("publisher.before_send", 0).spawn();
     relay.struck().await;
     let (_connection, channel) = world.amqp().await;
     let (queue, exchange, key) = (world.queue_name(SEARCH), world.name.clone(), world.fill(SEARCH));
@@ -85,7 +84,7 @@ async fn during_an_alarm_rows_wait_while_consumers_drain_and_shutdown_works() {
     world.item_shows(1, Some("queued")).await;
     let list = ["rabbitmqctl", "list_connections", "state", "client_properties"];
     let ours =
-        |line: &str| line.starts_with("blocked") && line.contains(&world.fill("{name} relay"));
+        |line: &str| line.starts_with("blocked") && line.contains(&world.fill("{name} publish"));
     until("the relay is blocked", async || servers(&list).await.lines().any(ours)).await;
     world.stop_drained(SEARCH, rowrelay).await;
     assert_eq!((world.outbox_rows().await, world.document(2).await), (1, None));
@@ -195,8 +194,9 @@ async fn a_queue_that_does_not_answer_is_named_by_the_relay_and_the_consumer() {
     for process in [&relay, &sinks] {
         process.logged(&format!("queue `{queue}` may have no leader")).await;
     }
-    assert_eq!(world.outbox_rows().await, 1);
+    world.reports("pass_due", "took no changes").await;
 
     tell("resume").await;
+    world.rowrelay(&["backfill", "items"]).finish().await.expect_code(0);
     world.items_agree().await;
 }

@@ -50,7 +50,7 @@ async fn an_existing_hotel_table_is_adopted_and_indexed_while_writes_go_on() {
     };
     // With the relay under way first, no second pass is owed that could cover for this one.
     let _relay = world.start_relay().await;
-    let sinks = world.role("sinks").freeze_at("pass.after_chunk", 0).spawn();
+    let sinks = world.role("sinks").freeze_at("reconcile.after_chunk", 0).spawn();
     sinks.struck().await;
     for _ in 0..10 {
         write().await;
@@ -68,7 +68,7 @@ async fn an_existing_hotel_table_is_adopted_and_indexed_while_writes_go_on() {
 async fn a_load_that_is_killed_resumes() {
     let world = with_existing_items(4500).await;
     let _relay = world.start_relay().await;
-    let first = world.role("sinks").freeze_at("pass.after_chunk", 1).spawn();
+    let first = world.role("sinks").freeze_at("reconcile.after_chunk", 1).spawn();
     first.struck().await;
     first.kill();
 
@@ -78,7 +78,7 @@ async fn a_load_that_is_killed_resumes() {
 }
 
 #[tokio::test]
-async fn rows_that_are_locked_during_the_load_arrive_with_their_committed_values() {
+async fn rows_with_uncommitted_changes_during_the_load_arrive_with_their_committed_values() {
     let world = with_existing_items(10).await;
     let _relay = world.start_relay().await;
     // The change to 3 has a lower version than the load, so it could not replace a stale copy.
@@ -117,7 +117,7 @@ async fn the_load_includes_a_row_that_two_writers_never_leave_unlocked() {
 
     let rowrelay = world.run();
     let loaded = rowrelay.logged("loaded the table").await;
-    assert!(loaded.ends_with("copied=9"), "the hot row was not put off: {loaded}");
+    assert!(loaded.ends_with("copied=10"), "the locked row was put off: {loaded}");
     world.items_agree().await;
     assert!(writers.try_join_next().is_none(), "a writer failed");
     writers.shutdown().await;
@@ -150,8 +150,8 @@ async fn a_load_frozen_after_drawing_its_version_loses_to_newer_writes() {
 }
 
 #[tokio::test]
-async fn a_load_frozen_after_waiting_out_writers_loses_to_newer_writes() {
-    a_frozen_load_loses_to_newer_writes("refresh.after_wait").await;
+async fn a_load_frozen_after_its_dirty_read_loses_to_newer_writes() {
+    a_frozen_load_loses_to_newer_writes("refresh.before_read").await;
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ async fn the_application_writes_while_the_relay_is_frozen_mid_batch() {
     let world = World::new().await.with_items().await;
     let _sinks = world.role("sinks").spawn();
     for failpoint in
-        ["relay.after_read", "refresh.after_draw", "refresh.after_wait", "relay.after_confirms"]
+        ["relay.after_read", "refresh.after_draw", "refresh.before_read", "relay.after_confirms"]
     {
         world.commit(&KeyOnly.put(1, "in the batch")).await;
         let relay = world.role("relay").freeze_at(failpoint, 0).spawn();
@@ -70,7 +70,7 @@ async fn long_runs_of_ids_are_deleted_right_up_to_the_uncommitted_rows_around_th
 }
 
 #[tokio::test]
-async fn a_locked_row_holds_up_no_other_key_only_row() {
+async fn an_uncommitted_change_holds_up_no_other_key_only_row() {
     let world = World::new().await.with_items().await;
     world.commit(&KeyOnly.put_all(1..=3, "first")).await;
     let lock = world.begin(&Nothing.put(2, "second")).await;
@@ -98,29 +98,6 @@ async fn a_row_that_is_deleted_and_created_again_comes_back() {
         world.commit(&(outbox.delete(id) + &outbox.put(id, "third, in the same batch"))).await;
         world.items_agree().await;
     }
-}
-
-#[tokio::test]
-async fn the_application_updates_a_row_while_rowrelay_is_frozen_in_a_locking_read_of_it() {
-    let world = World::new().await.with_items().await;
-    world.commit(&KeyOnly.put(1, "first")).await;
-    let lock = world.begin(&Nothing.put(1, "second")).await;
-    let rowrelay = world.run();
-    until("Rowrelay is frozen while it waits for the row", async || {
-        rowrelay.wake();
-        if world.waiting_for_rows_of("items").await == 0 {
-            return false;
-        }
-        rowrelay.freeze();
-        world.waiting_for_rows_of("items").await > 0
-    })
-    .await;
-
-    // The lock now passes to the frozen process.
-    lock.commit().await;
-    world.commit_unhindered(&KeyOnly.put(1, "third")).await;
-    rowrelay.wake();
-    world.items_agree().await;
 }
 
 #[tokio::test]

@@ -144,7 +144,7 @@ async fn a_killed_reindex_is_finished_by_the_next(rows: u64, failpoint: &str, pa
 
 #[tokio::test]
 async fn a_reindex_killed_during_the_copy_is_finished_by_the_next() {
-    a_killed_reindex_is_finished_by_the_next(4100, "pass.after_chunk", 1).await;
+    a_killed_reindex_is_finished_by_the_next(4100, "reconcile.after_chunk", 1).await;
 }
 
 #[tokio::test]

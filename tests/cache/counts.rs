@@ -15,7 +15,7 @@ async fn counts_are_absent_until_the_first_load_ends_and_include_the_writes_that
     world.commit(&Nothing.put_all(1..=7000, "old")).await;
     let _rowrelay = [world.start_relay().await, world.role("sinks").spawn()];
     let loader = world.rowrelay(&["backfill", "items", "--sink", "cache"]);
-    let mut loader = loader.freeze_at("pass.after_chunk", 0).spawn();
+    let mut loader = loader.freeze_at("reconcile.after_chunk", 0).spawn();
     loader.struck().await;
 
     // Behind the load, in the chunks that it holds, and ahead of it.

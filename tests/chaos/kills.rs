@@ -22,11 +22,11 @@ async fn a_relay_killed_after_reading_loses_nothing() {
 }
 
 #[tokio::test]
-async fn a_relay_killed_between_two_messages_of_a_batch_loses_nothing() {
+async fn a_relay_killed_before_the_confirms_of_a_batch_loses_nothing() {
     let mut stage = Stage::without(Part::Relay).await;
     // Well over the 64 KiB of one message.
     stage.traffic.advance(250).await;
-    kill_at(&stage, "feed.between_messages", 0).await;
+    kill_at(&stage, "publisher.after_send", 0).await;
     assert!(stage.world.outbox_rows().await >= 250, "rows of an unconfirmed batch were deleted");
     stage.recover().await;
 }

@@ -115,8 +115,8 @@ async fn messages_that_competing_and_killed_consumers_apply_are_not_missed() {
     // The first goes on past the message that the second holds, which is late but not lost.
     world.commit(&Payload.put_all(1..=10, "later")).await;
     world.outbox_drains().await;
-    let audits = ["rabbitmqctl", "list_connections", "client_properties"];
-    let audit = world.fill("{name} audit");
+    let audits = ["rabbitmqctl", "eval", "rabbit_amqqueue:list_names()."];
+    let audit = world.fill("{name}.answers.");
     until("the message is asked after", async || servers(&audits).await.contains(&audit)).await;
     second.kill();
     healed(&world).await;

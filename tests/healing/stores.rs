@@ -57,7 +57,7 @@ async fn a_redis_flushed_during_its_rebuild_has_no_count_until_it_is_whole() {
     sinks.kill();
     world.commit(&Nothing.put_all(11..=2500, "many")).await;
     world.redis_call::<()>(&["FLUSHALL"]).await;
-    let sinks = world.role("sinks").freeze_at("pass.after_chunk", 0).spawn();
+    let sinks = world.role("sinks").freeze_at("reconcile.after_chunk", 0).spawn();
     sinks.struck().await;
     assert!(!world.cached_rows().await.is_empty());
     assert_eq!(world.cached_count().await, None);

@@ -102,13 +102,11 @@ impl Publisher {
                 .push((Journal::Trace, record(changes.iter().map(Brief::of).collect())));
         }
         let bodies = transport.pack(Message::encode(table, changes)?)?;
-        for (index, sink) in route.sinks.iter().enumerate() {
-            if index > 0 {
-                failpoint("publisher.between_sinks");
-            }
+        for sink in &route.sinks {
             let queue = self.queue(sink, table);
             for bodies in bodies.chunks(SENT_AT_ONCE) {
                 published.deliveries.spawn(queue.clone().send(bodies).await?);
+failpoint("publisher.after_send");
             }
         }
         for sink in route

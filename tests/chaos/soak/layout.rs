@@ -101,7 +101,7 @@ impl Role {
             "cache.before_write",
             "consumer.before_ack",
         ];
-        let publisher = ["publisher.between_sinks"];
+        let publisher = ["publisher.after_send"];
         match self {
             Role::Api => vec!["api.before_commit", "api.after_commit"],
             Role::Relay => [&relay[..], &publisher].concat(),

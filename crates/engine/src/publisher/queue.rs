@@ -9,6 +9,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rowrelay_change::{Message, SinkName, TableName};
+use rowrelay_runtime::failpoint;
 use rowrelay_transport::{Confirmation, Fact, Sender, Serial};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::error::Elapsed;
@@ -79,7 +80,9 @@ impl Queue {
             // With no broker, a confirmation comes from the consumer itself and needs no audit.
             let first = (!self.engine.is_direct()).then_some(*next);
             next.number += count;
-            (first, self.sender().await?.send(bodies, first).await?)
+            let sender = self.sender().await?;
+failpoint("publisher.before_send");
+(first, sender.send(bodies, first).await?)
         };
         let bodies = bodies.to_vec();
         Ok(Box::pin(async move {
