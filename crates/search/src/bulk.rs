@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use reqwest::Method;
+use elasticsearch::http::Method;
 use rowrelay_change::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -155,7 +155,7 @@ impl Request<'_> {
             "{}/_bulk?require_alias=true&filter_path=items.*.status,items.*.result,items.*.error,error",
             self.alias
         );
-        let reply = self.client.send(Method::POST, &path, Some(self.body_of(part))).await?;
+        let reply = self.client.send(Method::Post, &path, Some(self.body_of(part))).await?;
         match reply.status {
             TOO_LARGE => Ok(vec![Err(NoRoom::Ever); part.len()]),
             TOO_MANY_REQUESTS => {

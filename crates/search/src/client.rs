@@ -2,12 +2,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
+use elasticsearch::auth::Credentials;
+use elasticsearch::cert::{Certificate, CertificateValidation};
+use elasticsearch::http::Method;
+use elasticsearch::http::headers::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
+use elasticsearch::http::transport::{SingleNodeConnectionPool, Transport, TransportBuilder};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Method};
 use serde_json::Value;
 use url::Url;
 
@@ -26,11 +28,14 @@ pub struct Client {
     headers: HeaderMap,
 }
 
+/// An answer that was dropped for its size.
+pub(crate) struct TooLarge {
+    pub bytes: usize,
+}
+
 #[derive(Clone)]
 struct Node {
-    http: reqwest::Client,
-    /// It ends in a slash, so that a path goes after any that it has.
-    base: Url,
+    transport: Transport,
     /// For messages; it holds no password.
     address: String,
 }
@@ -61,15 +66,15 @@ impl Client {
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply> {
-        self.send(Method::GET, path, None).await
+        self.send(Method::Get, path, None).await
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::POST, path, Some(body.to_string().into())).await
+        self.send(Method::Post, path, Some(body.to_string().into())).await
     }
 
     pub(crate) async fn put(&self, path: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::PUT, path, Some(body.to_string().into())).await
+        self.send(Method::Put, path, Some(body.to_string().into())).await
     }
 
     pub(crate) async fn send(
@@ -78,10 +83,11 @@ impl Client {
         path: &str,
         body: Option<Bytes>,
     ) -> Result<Reply> {
-        self.send_within(method, path, body, usize::MAX).await?.context("the answer is too large")
+        let answer = self.send_within(method, path, body, None).await?;
+        answer.ok().context("the answer is too large")
     }
 
-    /// Hangs up on an answer of more than `limit` bytes, and returns `None`.
+    /// Drops an answer of more than `limit` bytes: unread, if the server tells its length.
     ///
     /// It tries each node in turn, so a request may arrive twice. That does no harm: our writes are
     /// versioned, and no read of ours moves a cursor on the server.
@@ -90,16 +96,16 @@ impl Client {
         method: Method,
         path: &str,
         body: Option<Bytes>,
-        limit: usize,
-    ) -> Result<Option<Reply>> {
+        limit: Option<usize>,
+    ) -> Result<Result<Reply, TooLarge>> {
         let (first, count) = (self.preferred.load(Ordering::Relaxed), self.nodes.len());
         let mut result = Err(anyhow!("ELASTICSEARCH_URL names no address"));
         for index in (0..count).map(|step| (first + step) % count) {
             result = self.nodes[index]
-                .send(method.clone(), path, self.headers.clone(), body.clone(), limit)
+                .send(method, path, self.headers.clone(), body.clone(), limit)
                 .await;
             // A node cut off from its cluster, or a gateway to a dead one, still answers.
-            if !matches!(result, Err(_) | Ok(Some(Reply { status: 502..=504, .. }))) {
+            if !matches!(result, Err(_) | Ok(Ok(Reply { status: 502..=504, .. }))) {
                 self.preferred.store(index, Ordering::Relaxed);
                 break;
             }
@@ -117,58 +123,52 @@ impl Node {
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(form)?;
         let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let login = url.password().map(|password| {
-            let pair = format!("{}:{}", decode(url.username()), decode(password));
-            format!("Basic {}", BASE64_STANDARD.encode(pair))
-        });
+        let login = url
+            .password()
+            .map(|password| Credentials::Basic(decode(url.username()), decode(password)));
         // The HTTP client quotes the URL in its errors.
         url.set_username("").and(url.set_password(None)).map_err(|()| form())?;
-        url.path_segments_mut().map_err(|()| form())?.pop_if_empty().push("");
-        let json = HeaderValue::from_static("application/json");
-        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, json.clone()), (ACCEPT, json)]);
-        if let Some(login) = api_key.map(key_authorization).transpose()?.or(login) {
-            let mut login = HeaderValue::try_from(login)?;
-            login.set_sensitive(true);
-            headers.insert(AUTHORIZATION, login);
+        let mut builder =
+            TransportBuilder::new(SingleNodeConnectionPool::new(url.clone())).timeout(CALL_LIMIT);
+        if let Some(login) = api_key.map(key_credentials).transpose()?.or(login) {
+            builder = builder.auth(login);
         }
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("rowrelay/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
-            .timeout(CALL_LIMIT);
         if let Some(ca) = ca {
-            let chain =
-                Certificate::from_pem_bundle(ca.as_bytes()).context("`ca_file` is not valid")?;
-            ensure!(!chain.is_empty(), "`ca_file` is not valid: it holds no PEM certificate");
-            builder = chain.into_iter().fold(builder, reqwest::ClientBuilder::add_root_certificate);
+            let ca = Certificate::from_pem(ca.as_bytes()).context("`ca_file` is not valid")?;
+            builder = builder.cert_validation(CertificateValidation::Full(ca));
         }
-        Ok(Node { http: builder.build()?, address: url.origin().ascii_serialization(), base: url })
+        Ok(Node { transport: builder.build()?, address: url.origin().ascii_serialization() })
     }
 
     async fn send(
         &self,
         method: Method,
         path: &str,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
         body: Option<Bytes>,
-        limit: usize,
-    ) -> Result<Option<Reply>> {
-        let url = self.base.join(path.trim_start_matches('/'))?;
-        let mut request = self.http.request(method, url).headers(headers);
-        if let Some(body) = body {
-            request = request.body(body);
+        limit: Option<usize>,
+    ) -> Result<Result<Reply, TooLarge>> {
+        if limit.is_some() {
+            // The client would ask for gzip, and a compressed answer does not tell its full length.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
+        let too_large =
+            |bytes| limit.is_some_and(|limit| bytes > limit).then_some(TooLarge { bytes });
         let exchange = async {
-            let (mut response, mut body) = (request.send().await?, Vec::new());
-            while let Some(chunk) = response.chunk().await? {
-                if body.len() + chunk.len() > limit {
-                    return Ok(None);
-                }
-                body.extend_from_slice(&chunk);
+            let response =
+                self.transport.send(method, path, headers, None::<&()>, body, None).await?;
+            let length =
+                response.content_length().map(|bytes| bytes.try_into().unwrap_or(usize::MAX));
+            if let Some(unread) = length.and_then(too_large) {
+                return Ok(Err(unread));
             }
-            reqwest::Result::Ok(Some(Reply {
-                status: response.status().as_u16(),
-                body: body.into(),
-            }))
+            let reply = Reply {
+                status: response.status_code().as_u16(),
+                told_length: length.is_some(),
+                body: response.bytes().await?,
+            };
+            // Parsing would take several times the memory, so one with no length is dropped too.
+            Ok::<_, elasticsearch::Error>(too_large(reply.body.len()).map_or(Ok(reply), Err))
         };
         exchange
             .await
@@ -177,11 +177,12 @@ impl Node {
 }
 
 /// Kibana shows a key both encoded and as `id:key`, and base64 has no colon.
-fn key_authorization(key: &str) -> Result<String> {
-    ensure!(
-        key.bytes().all(|byte| byte.is_ascii_graphic()),
-        "ELASTICSEARCH_API_KEY must be the encoded key or ID:KEY, with no spaces"
-    );
-    let encoded = if key.contains(':') { BASE64_STANDARD.encode(key) } else { key.to_owned() };
-    Ok(format!("ApiKey {encoded}"))
+fn key_credentials(key: &str) -> Result<Credentials> {
+    if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        bail!("ELASTICSEARCH_API_KEY must be the encoded key or ID:KEY, with no spaces");
+    }
+    Ok(match key.split_once(':') {
+        Some((id, key)) => Credentials::ApiKey(id.to_owned(), key.to_owned()),
+        None => Credentials::EncodedApiKey(key.to_owned()),
+    })
 }

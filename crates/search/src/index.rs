@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
+use elasticsearch::http::Method;
 use rowrelay_runtime::refuse;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -60,13 +60,13 @@ pub fn only(mut found: Vec<Index>, alias: &str) -> Result<Option<Index>> {
 /// Makes all that was written so far searchable.
 pub async fn refresh(client: &Client, name: &str) -> Result<()> {
     let reply: Value =
-        client.send(Method::POST, &format!("{name}/_refresh"), None).await?.json()?;
+        client.send(Method::Post, &format!("{name}/_refresh"), None).await?.json()?;
     ensure!(reply["_shards"]["failed"] == 0, "part of `{name}` is not available");
     Ok(())
 }
 
 pub async fn delete(client: &Client, name: &str) -> Result<()> {
-    let reply = client.send(Method::DELETE, name, None).await?;
+    let reply = client.send(Method::Delete, name, None).await?;
     if reply.status == 404 { Ok(()) } else { reply.succeeded() }
 }
 

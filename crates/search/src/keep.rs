@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use backon::{ConstantBuilder, Retryable};
-use reqwest::Method;
+use elasticsearch::http::Method;
 use serde_json::{Value, json};
 
 use crate::index::{self, Index};
@@ -45,7 +45,7 @@ pub async fn clone_and_swap(
 
 async fn block_and_clone(client: &Client, source: &Index, name: &str) -> Result<()> {
     // Unlike the setting, this call waits for the writes in flight.
-    client.send(Method::PUT, &format!("{}/_block/write", source.name), None).await?.succeeded()?;
+    client.send(Method::Put, &format!("{}/_block/write", source.name), None).await?.succeeded()?;
     let mut settings = json!({ WRITE_BLOCK: null });
     // A lifecycle policy might delete the clone.
     if source.setting("lifecycle.name").is_some() {

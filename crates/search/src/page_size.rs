@@ -1,14 +1,17 @@
 //! Keeps answers within [`READ_BYTES`]. The server cannot be asked for that, and does not tell the
 //! size of a document beforehand, so a request whose answer is too large is made again for fewer.
+//!
+//! An answer that does not tell its length can only be read whole, so there the requests grow slowly.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use reqwest::Method;
+use elasticsearch::http::Method;
 use rowrelay_engine::READ_BYTES;
 use serde_json::Value;
 
 use crate::Client;
+use crate::client::TooLarge;
 use crate::reply::Reply;
 
 /// The server builds an answer whole, so it is asked for many only once a few have proved small.
@@ -37,12 +40,15 @@ impl PageSize {
     ) -> Result<(usize, Reply)> {
         let mut size = self.0.load(Ordering::Relaxed).min(most).max(least);
         loop {
-            let limit = if size == least { usize::MAX } else { READ_BYTES };
+            let limit = (size > least).then_some(READ_BYTES);
             let body = Some(request(size).to_string().into());
-            if let Some(reply) = client.send_within(Method::POST, path, body, limit).await? {
-                return Ok((size, reply));
-            }
-            size = least.max(size / 8);
+            let TooLarge { bytes } =
+                match client.send_within(Method::Post, path, body, limit).await? {
+                    Ok(reply) => return Ok((size, reply)),
+                    Err(too_large) => too_large,
+                };
+            // A few of the documents may hold all the bytes, so the cut is never a small one.
+            size = least.max(size / bytes.div_ceil(READ_BYTES / 2).max(8));
             self.0.store(size, Ordering::Relaxed);
         }
     }
@@ -50,7 +56,8 @@ impl PageSize {
     /// Learns from an answer. It aims at half the limit, so that few requests are wasted.
     pub fn learn(&self, documents: usize, reply: &Reply) {
         if let Some(each) = reply.body.len().checked_div(documents) {
-            let grown = self.0.load(Ordering::Relaxed).max(documents * 2).min(LARGEST);
+            let step = if reply.told_length { documents } else { documents.div_ceil(4) };
+            let grown = self.0.load(Ordering::Relaxed).max(documents + step).min(LARGEST);
             self.0.store((READ_BYTES / 2 / each.max(1)).clamp(1, grown), Ordering::Relaxed);
         }
     }

@@ -13,6 +13,8 @@ const END_CHARS: usize = 150;
 /// The status and body of one answer.
 pub struct Reply {
     pub status: u16,
+    /// Whether the size of the body was known before it was read.
+    pub(crate) told_length: bool,
     pub(crate) body: Bytes,
 }
 
