@@ -70,7 +70,8 @@ async fn only_the_right_token_reveals_how_far_a_backfill_has_come() {
     let world = with_console().await;
     world.commit(&Nothing.put_all(1..=6500, "7")).await;
     world.sql("ANALYZE TABLE items").await;
-    let backfill = world.rowrelay(&["backfill", "items"]).freeze_at("reconcile.after_chunk", 1).spawn();
+    let backfill =
+        world.rowrelay(&["backfill", "items"]).freeze_at("reconcile.after_chunk", 1).spawn();
     let rowrelay = world.role("console").env("ROWRELAY_TOKEN", TOKEN).spawn();
     let (browser, ()) = tokio::join!(open(&rowrelay), backfill.struck());
 

@@ -106,7 +106,7 @@ impl Publisher {
             let queue = self.queue(sink, table);
             for bodies in bodies.chunks(SENT_AT_ONCE) {
                 published.deliveries.spawn(queue.clone().send(bodies).await?);
-failpoint("publisher.after_send");
+                failpoint("publisher.after_send");
             }
         }
         for sink in route

@@ -81,8 +81,8 @@ impl Queue {
             let first = (!self.engine.is_direct()).then_some(*next);
             next.number += count;
             let sender = self.sender().await?;
-failpoint("publisher.before_send");
-(first, sender.send(bodies, first).await?)
+            failpoint("publisher.before_send");
+            (first, sender.send(bodies, first).await?)
         };
         let bodies = bodies.to_vec();
         Ok(Box::pin(async move {
