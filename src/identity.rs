@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use futures::future::join_all;
-use rowrelay_engine::{ANSWER_WITHIN, Sink};
+use rowrelay_engine::{ANSWER_WITHIN, store_in_use};
 use rowrelay_mysql::Lease;
 use rowrelay_runtime::{Refusal, refuse_all};
 use rowrelay_state::installation::Installation;
@@ -72,10 +72,7 @@ pub async fn check_queues(system: &System, installation: &Installation) -> Resul
 /// A sink for which a running Rowrelay answers. One whose server cannot be asked counts as unused.
 pub async fn sink_in_use(system: &System) -> Option<String> {
     let mirrors = system.mirrors().unwrap_or_default();
-    let by_store = join_all(mirrors.iter().map(async |mirror| {
-        let in_use = timeout(ANSWER_WITHIN, mirror.is_in_use()).await;
-        matches!(in_use, Ok(Ok(true))).then(|| mirror.name().to_string())
-    }));
+    let by_store = store_in_use(&system.database, &mirrors);
     let by_queue = async {
         let transport = system.transport().ok()?;
         let sinks = system.tables.followed.iter().flat_map(|table| system.route(table).sinks);
@@ -86,5 +83,5 @@ pub async fn sink_in_use(system: &System) -> Option<String> {
         served.await.into_iter().flatten().next()
     };
     let (by_store, by_queue) = tokio::join!(by_store, by_queue);
-    by_store.into_iter().flatten().next().or(by_queue)
+    by_store.map(|sink| sink.to_string()).or(by_queue)
 }

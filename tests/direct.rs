@@ -5,9 +5,11 @@ mod commands;
 
 use std::convert::Infallible;
 
+use rustix::process::Signal;
 use sqlx::Row;
 
 use crate::cache::{BY_LABEL, with_cache};
+use crate::installations::copy_elsewhere;
 use crate::support::items::Outbox::{self, KeyOnly, Nothing, Payload};
 use crate::support::items::{SEARCH, item};
 use crate::support::process::{Launch, Process};
@@ -171,4 +173,36 @@ async fn a_store_that_stays_down_does_not_stop_the_outbox_and_is_healed() {
 #[tokio::test]
 async fn a_store_that_stays_down_does_not_stop_the_binlog_and_is_healed() {
     a_store_that_stays_down_is_left_behind_and_healed(Capture::Binlog).await;
+}
+
+#[tokio::test]
+async fn a_process_that_is_stopped_under_load_finishes_what_it_has_sent() {
+    let world = loaded(Capture::Outbox, 10).await;
+    world.commit(&Payload.put_all(1..=9000, "backlog")).await;
+    let mut rowrelay = world.rowrelay(&["run"]).freeze_at("search.before_write", 0).spawn();
+    rowrelay.struck().await;
+    rowrelay.signal(Signal::TERM);
+    rowrelay.wake();
+    assert!(rowrelay.exited().await.success());
+    assert!(!rowrelay.log().contains("not answering"), "{}", rowrelay.log());
+}
+
+#[tokio::test]
+async fn a_copy_that_follows_one_of_many_tables_is_refused_while_its_original_runs() {
+    let world = World::new().await;
+    let tables = Vec::from_iter((0..30).map(|number| format!("t{number:02}")));
+    world.add_cached_tables(&Vec::from_iter(tables.iter().map(String::as_str))).await;
+    world.set_transport("direct");
+    let _original = world.run();
+    world.cache_counts("t29", 1).await;
+    world.nothing_is_owed().await;
+    let (_mysql, url) = copy_elsewhere(&world).await;
+    // These two are half a rotation apart, so a wait that is too short misses at least one.
+    let config = std::fs::read_to_string(world.config_path()).unwrap();
+    for index in [0, 15] {
+        world.write_config(&config);
+        world.edit_config(|config| config["table"] = vec![config["table"][index].clone()].into());
+        let copy = world.rowrelay(&["run"]).env("DATABASE_URL", &url);
+        copy.exits_naming("this database is a copy").await;
+    }
 }

@@ -33,7 +33,7 @@ async fn copy_into(world: &World, url: &Url) {
 }
 
 /// A copy under the same name on another server.
-async fn copy_elsewhere(world: &World) -> (PrivateMysql, Url) {
+pub async fn copy_elsewhere(world: &World) -> (PrivateMysql, Url) {
     let mysql = PrivateMysql::start(&[]).await;
     mysql.sql(&world.fill("CREATE DATABASE {name}")).await;
     let url = mysql.url.join(&world.name).unwrap();

@@ -2,6 +2,9 @@
 
 mod floods;
 
+use lapin::options::QueueDeclareOptions;
+use reqwest::Method;
+use serde_json::json;
 use sqlx::Executor;
 
 use crate::cache::{BY_LABEL, with_cache};
@@ -168,4 +171,35 @@ async fn a_queue_with_no_leader_holds_up_no_other_sink_and_its_own_heals() {
     world.nothing_is_owed().await;
     world.commit(&Payload.put(5, "afterwards")).await;
     world.items_agree().await;
+}
+
+#[tokio::test]
+async fn a_queue_that_is_someone_elses_stops_only_its_own_sink() {
+    let world = World::new().await;
+    let (_connection, channel) = world.amqp().await;
+    let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+    let queue = world.queue_name("cache.{name}-troubled");
+    channel.queue_declare(queue.into(), durable, Default::default()).await.unwrap();
+    let _rowrelay = start(&world).await;
+    world.commit(&on("troubled", &KeyOnly.put(1, "changed"))).await;
+    quiet_flows(&world).await;
+    world.reports("failing", "could not declare queue").await;
+}
+
+#[tokio::test]
+async fn a_sweep_that_keeps_failing_does_not_keep_another_store_from_being_swept() {
+    let world = with_cache(World::new().await, BY_LABEL).await;
+    world
+        .edit_config(|config| config["reconcile"] = toml::toml! { sweep_every_seconds = 1 }.into());
+    world.commit(&Payload.put_all(1..=3, "first")).await;
+    let _rowrelay = world.run();
+    world.items_agree().await;
+    let filter = json!({ "filter": { "term": { "id": 1 } } });
+    world.search_ok(Method::PUT, "{name}-{name}-1/_alias/{name}", filter).await;
+    world.reports("failing", "hides rows").await;
+
+    for label in ["unannounced", "unannounced again"] {
+        world.commit(&format!("UPDATE items SET label = '{label}'")).await;
+        world.cache_agrees(&["label"]).await;
+    }
 }

@@ -193,3 +193,15 @@ async fn a_reconcile_over_correct_rows_repairs_none_even_when_it_is_killed() {
     let repaired = world.number("SELECT repaired FROM rowrelay_sinks").await;
     assert_eq!((repaired, version().await), (0, before));
 }
+
+#[tokio::test]
+async fn a_killed_verify_is_not_resumed_once_its_findings_have_been_repaired() {
+    let world = with_faults("cache").await;
+    world.set_automatic(false);
+    let _rowrelay = world.run();
+    let slow = world.rowrelay(&["verify", "items", "--json", "--rate", &RATE.to_string()]).spawn();
+    kill_at(&world, slow, ("verify", "\"sinks\""), is_in_walk).await;
+    world.rowrelay(&["verify", "items", "--repair"]).finish().await.expect_code(0);
+    world.cache_agrees(&["label"]).await;
+    assert!(world.rowrelay(&["verify", "items"]).finish().await.expect_code(0).contains("clean"));
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rowrelay_change::TableName;
-use rowrelay_engine::{Comparison, Engine, Mirror, Reconciler, Remedy, Sink};
+use rowrelay_engine::{Comparison, Engine, Fault, Mirror, Reconciler, Remedy, Sink};
 use rowrelay_mysql::Lease;
 use rowrelay_runtime::{failpoint, within};
 use rowrelay_search::{Foreign, Reindex, SearchStore};
@@ -57,7 +57,7 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
     let pace = &arguments.limit.pace();
     let foreign = if arguments.take_over { Foreign::TakeOver } else { Foreign::Refuse };
 
-    let lease = Lease::try_acquire(&system.database, &Engine::reindex_lease(live.name()))
+    let lease = Lease::try_acquire(&system.database, &format!("reindex of {}", live.name()))
         .await?
         .context("another `rowrelay reindex` of this table is running")?;
     let work = async {
@@ -66,11 +66,15 @@ pub async fn run(system: &System, arguments: Arguments) -> Result<()> {
         }
         let reindex = Reindex::begin(store()?, &live.origin().await?, foreign).await?;
         let next = Mirror { projection: live.projection.clone(), store: reindex.store() };
-        replace(&reindex, Reconciler { engine, mirror: &next, pace }).await?;
+        let fed = Lease::acquire(&system.database, &Engine::successor_lease(live.name())).await?;
+        fed.during(replace(&reindex, Reconciler { engine, mirror: &next, pace })).await?;
+        drop(fed);
         reindex.finish().await?;
         sinks::forget(&system.database, next.name()).await?;
         // To the live sink this is a new store, so it is owed a reconcile. That one finds little to do.
         progress::show(&live, pace, Reconciler { engine, mirror: &live, pace }.serve()).await?;
+        // A source may have put off a few more keys for it meanwhile.
+        sinks::forget(&system.database, next.name()).await?;
         // Last, so that searches which began before the swap have had time to end.
         let kept = reindex.delete_previous().await?;
         Ok(Report { alias: settings.index.clone(), index: reindex.index, kept })
@@ -91,7 +95,10 @@ async fn replace(reindex: &Reindex, reconciler: Reconciler<'_>) -> Result<()> {
         let comparison =
             Comparison { remedy: Remedy::Repair, patience: PATIENCE, from_start: true };
         progress::show(next, pace, reconciler.verify(comparison)).await?;
-        refuse_losses(reindex, next).await?;
+        // With no broker, a refused row that is written again is put off for a moment.
+        for cause in [Cause::Busy, Cause::Refused, Cause::Busy] {
+            refuse_losses(reindex, engine, next, cause).await?;
+        }
         drain(engine, next).await?;
         failpoint("reindex.before_swap");
         reindex.swap().await?;
@@ -120,27 +127,28 @@ async fn drain(engine: &Engine, next: &Mirror) -> Result<()> {
 }
 
 /// Readers must not lose a document because the new mapping refuses it.
-async fn refuse_losses(reindex: &Reindex, next: &Mirror) -> Result<()> {
-    let mut after = 0;
-    loop {
-        let page = parked::page(next.database(), next.name().as_str(), Cause::Refused, after, 1000)
-            .await?;
-        let Some(last) = page.last() else { return Ok(()) };
-        after = last.id;
-        let keys: Vec<_> = page.into_iter().filter_map(|letter| letter.key).collect();
-        let held = next.store.read(&keys).await?;
-        let lost: Vec<_> = keys
-            .into_iter()
-            .zip(held)
-            .filter(|(_, held)| held.content.is_none())
-            .map(|(key, _)| key)
-            .collect();
-        if reindex.live_has_any(&lost).await? {
+async fn refuse_losses(
+    reindex: &Reindex,
+    engine: &Engine,
+    next: &Mirror,
+    cause: Cause,
+) -> Result<()> {
+    const PAGE: u32 = 1000;
+    let (schema, mut after) = (next.projection.schema().await?, Some(0));
+    while let Some(id) = after {
+        let page = parked::page(next.database(), next.name().as_str(), cause, id, PAGE).await?;
+        after = page.get(PAGE as usize - 1).map(|last| last.id);
+        drain(engine, next).await?;
+        let keys = page.into_iter().filter_map(|letter| letter.key).collect();
+        let differences = next.compare(&schema, keys).await?.into_iter();
+        let lost = differences.filter(|found| found.fault == Fault::Missing).map(|found| found.key);
+        if reindex.live_has_any(&Vec::from_iter(lost)).await? {
             bail!(
                 "the new index refuses rows that the old one has, so nothing was swapped. See `rowrelay dead-letters list`"
             );
         }
     }
+    Ok(())
 }
 
 impl fmt::Display for Report {

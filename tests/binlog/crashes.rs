@@ -67,8 +67,12 @@ async fn an_xa_transaction_rolled_back_after_a_restart_reaches_no_sink() {
     assert_eq!(world.rows("XA RECOVER").await.len(), 1);
     world.commit(&Nothing.put(1, "restarted")).await;
     world.item_shows(1, Some("restarted")).await;
-    let waits = "SELECT COUNT(*) FROM performance_schema.data_lock_waits";
-    until_eq("the relay waits for the three rows", 3, async || world.number(waits).await).await;
+    // The relay has tried the three rows once it has refreshed one that was asked for after them.
+    world
+        .sql("INSERT INTO rowrelay_outbox (table_name, row_key, op) VALUES ('items', 2, 'refresh')")
+        .await;
+    let waits = "SELECT COUNT(DISTINCT row_key) FROM rowrelay_outbox";
+    until_eq("only the three rows wait", 3, async || world.number(waits).await).await;
     for (id, label) in [(10, Some("loaded")), (11, Some("loaded")), (30, None)] {
         world.item_shows(id, label).await;
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::both_agree;
 use crate::cache::{BY_LABEL, with_cache};
-use crate::subscriptions::{EVERYTHING, events, finish, start};
+use crate::subscriptions::{EVERYTHING, events, finish, start, summary};
 use crate::support::items::Outbox::{KeyOnly, Nothing, Payload};
 use crate::support::items::Transaction;
 use crate::support::process::Process;
@@ -128,4 +128,27 @@ async fn changes_that_are_rolled_back_after_a_refresh_reach_no_sink() {
         let existed = matches!(event["key"].as_str().unwrap(), "1" | "2" | "3" | "4" | "5" | "20");
         assert!((event["op"] != "delete") == existed && event["row"]["label"] != "new", "{event}");
     }
+}
+
+#[tokio::test]
+async fn a_row_that_is_asked_for_under_another_spelling_waits_and_is_not_taken_for_deleted() {
+    let world = World::new().await;
+    world.configure_items(EVERYTHING).await;
+    world.sql("ALTER TABLE items MODIFY id VARCHAR(9) COLLATE utf8mb4_general_ci").await;
+    world.migrate().await;
+    let rowrelay = start(&world).await;
+    world.commit("INSERT INTO items VALUES ('abc', 'committed'), ('marker', 'committed')").await;
+    let mut writer = world.begin("UPDATE items SET label = 'open' WHERE id = 'abc'").await;
+    world.commit("INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('items', 'ABC'), ('items', 'marker')").await;
+    assert_eq!(
+        Vec::from_iter(events(&world, "all", 1).await.iter().map(summary)),
+        ["update marker"]
+    );
+
+    writer.run("ROLLBACK").await;
+    assert_eq!(
+        Vec::from_iter(events(&world, "all", 2).await.iter().map(summary)),
+        ["delete ABC", "update abc"]
+    );
+    finish(&world, rowrelay).await;
 }

@@ -19,7 +19,7 @@ use crate::capture::Following;
 /// After a crash, about this much is published again.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// How many batches may await their confirmation. They no longer hold their rows.
-const UNCONFIRMED: usize = 4096;
+const UNCONFIRMED: usize = 1024;
 
 pub(crate) struct Publishing<'a> {
     pub engine: &'a Engine,
@@ -41,9 +41,9 @@ impl Publishing<'_> {
         tokio::try_join!(send, self.confirm(to_confirm)).map(drop)
     }
 
-    /// The rows go first. The refreshes and reconciles then draw higher versions, and read newer rows.
+    /// The rows go first. The reconciles then draw higher versions, and read newer rows.
     async fn send(&self, batch: &mut Batch) -> Result<Vec<Published>> {
-        let Following { database, routes, plan } = self.following;
+        let Following { routes, plan, .. } = self.following;
         if !batch.changes.is_empty() {
             self.activity.busy();
             failpoint("binlog.after_read");
@@ -53,16 +53,6 @@ impl Publishing<'_> {
         let mut published = Vec::new();
         for (route, changes) in std::mem::take(&mut batch.changes) {
             published.push(self.publisher.publish(&routes[route], &changes).await?);
-        }
-        let refreshes = std::mem::take(&mut batch.refreshes);
-        if !refreshes.is_empty() {
-            tracing::info!(
-                rows = refreshes.len(),
-                "the binlog does not spell out some rows; the relay will read them"
-            );
-            let keys =
-                refreshes.iter().map(|(route, key)| (routes[*route].table.name.to_string(), key));
-            versions::request_refreshes(database, &Vec::from_iter(keys)).await?;
         }
         for (&route, reason) in &batch.reconciles {
             self.following.request_reconcile(&routes[route], reason).await?;
@@ -87,6 +77,7 @@ impl Publishing<'_> {
                 self.publisher.confirm(changes).await?;
                 self.activity.succeeded();
             }
+            self.request_refreshes(&batch).await?;
             (reached, call, saving) =
                 (batch.reached.or(reached), call.max(batch.call), saving.max(batch.saving));
             let due = match saving {
@@ -104,6 +95,21 @@ impl Publishing<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// It follows the confirmations, or the relay's refresh could overtake the rows before it.
+    async fn request_refreshes(&self, Batch { refreshes, .. }: &Batch) -> Result<()> {
+        let Following { database, routes, .. } = self.following;
+        if !refreshes.is_empty() {
+            let rows = refreshes.len();
+            tracing::info!(
+                rows,
+                "the binlog does not spell out some rows; the relay will read them"
+            );
+        }
+        let keys =
+            refreshes.iter().map(|(route, key)| (routes[*route].table.name.to_string(), key));
+        versions::request_refreshes(database, &Vec::from_iter(keys)).await
     }
 
     /// The first change to each key gets the first version, its second change the second, and so on.

@@ -12,7 +12,7 @@ use rowrelay_transport::{Journal, Record, Recorder, Transport, TransportKind};
 use tokio::sync::{Mutex, watch};
 
 use crate::Plan;
-use crate::history::Watermark;
+use crate::history::Watcher;
 
 const DECLARED_AT_ONCE: usize = 8;
 
@@ -25,15 +25,15 @@ pub struct Engine {
     activities: Arc<Activities>,
     trace: Option<Recorder>,
     core: Option<Recorder>,
-    pub(crate) watermark: Arc<Mutex<Option<Watermark>>>,
+    pub(crate) history: Arc<Mutex<Watcher>>,
 }
 
 impl Engine {
     /// It follows nothing until it is given a plan.
     pub fn new(database: Database, transport: Arc<dyn Transport>) -> Engine {
-        let (plan, trace, core, watermark) = Default::default();
+        let (plan, trace, core, history) = Default::default();
         let activities = Activities::new(database.clone());
-        Engine { database, transport, plan, activities, trace, core, watermark }
+        Engine { database, transport, plan, activities, trace, core, history }
     }
 
     /// Without this, what is meant for `journal` is dropped.
@@ -85,7 +85,7 @@ impl Engine {
         }
         let assign = |(sink, assignment): (SinkName, Assignment)| async move {
             // The queue comes first, as one that is missing after this has lost messages.
-            self.declare(&sink).await?;
+            self.declare_patiently(&sink).await?;
             assignment::assign(&self.database, &sink, &assignment).await
         };
         stream::iter(wanted).map(Ok).try_for_each_concurrent(DECLARED_AT_ONCE, assign).await?;

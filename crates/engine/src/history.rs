@@ -6,7 +6,6 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures::{StreamExt, stream::FuturesUnordered};
 use rowrelay_change::Version;
 use rowrelay_mysql::versions;
 use rowrelay_runtime::refuse_all;
@@ -15,15 +14,23 @@ use rowrelay_state::history::{self, EPOCH, History};
 use rowrelay_state::installation;
 use rowrelay_state::sinks::{self, SinkState};
 
-use crate::{Engine, Mirror, Note, Sink};
+use crate::{Engine, Mirror, Note, Sink, store_in_use};
 
 const LIFETIME: Duration = Duration::from_secs(1);
 const KEEP_EVERY: Duration = Duration::from_secs(2);
 const WENT_BACK: &str = "MySQL has gone back in time";
 
+/// What the watcher remembers between two looks.
+#[derive(Default)]
+pub(crate) struct Watcher {
+    last: Option<Watermark>,
+    /// A store that another database was seen writing. It stops all work, until it is no longer so.
+    contested: Option<Mirror>,
+}
+
 /// A watermark of a history that was found unbroken.
 #[derive(Clone)]
-pub(crate) struct Watermark {
+struct Watermark {
     version: Version,
     server: String,
     checked: Instant,
@@ -40,7 +47,7 @@ impl Engine {
         let (mut now, held) = (self.watermark().await?, store.note(Note::Watermark).await?);
         let mut state = sinks::state(database, sink).await?;
         if held > state.watermark {
-            self.start_over_if_ahead(mirror).await?;
+            self.start_over_if_ahead(&mut *self.history.lock().await, mirror).await?;
             (now, state) = (self.watermark().await?, sinks::state(database, sink).await?);
         }
         // Changes of the old history may still be queued.
@@ -77,8 +84,9 @@ impl Engine {
                 };
                 let mut now = self.watermark().await?;
                 if held > history::of_subscriptions(database).await? {
-                    now =
-                        self.start_over(&mut *self.watermark.lock().await, held, WENT_BACK).await?;
+                    now = self
+                        .start_over(&mut self.history.lock().await.last, held, WENT_BACK)
+                        .await?;
                 }
                 let is_new = held < now.version;
                 kept = Some(held);
@@ -96,7 +104,11 @@ impl Engine {
 
     /// Deals with any break that MySQL itself shows. All who ask within a second share one look.
     async fn watermark(&self) -> Result<Watermark> {
-        let (database, mut last) = (&self.database, self.watermark.lock().await);
+        let (database, watcher) = (&self.database, &mut *self.history.lock().await);
+        if let Some(mirror) = watcher.contested.clone() {
+            self.start_over_if_ahead(watcher, &mirror).await?;
+        }
+        let last = &mut watcher.last;
         if let Some(last) = last.as_ref().filter(|last| last.checked.elapsed() < LIFETIME) {
             return Ok(last.clone());
         }
@@ -105,7 +117,7 @@ impl Engine {
         let known =
             history.watermark.max(last.as_ref().map(|last| last.version).unwrap_or_default());
         if let Some(reason) = history.broken().or(history.is_before(known).then_some(WENT_BACK)) {
-            return self.start_over(&mut last, known, reason).await;
+            return self.start_over(last, known, reason).await;
         }
         let version = if history.is_at(known) {
             known
@@ -118,23 +130,21 @@ impl Engine {
     }
 
     /// A store that is ahead of its record has followed a later history, or another database's.
-    async fn start_over_if_ahead(&self, mirror: &Mirror) -> Result<()> {
-        let (sink, mut last) = (mirror.name(), self.watermark.lock().await);
-        if ahead(mirror).await?.is_none() {
-            return Ok(());
-        }
-        // A Rowrelay with many stores looks at only a few in each round, so all are asked.
-        let plan = self.plan();
-        let others = plan.mirrors.iter().filter(|other| other.name() != sink);
-        let answers = FuturesUnordered::from_iter(others.chain([mirror]).map(Mirror::is_in_use));
-        let in_use = answers.any(|answer| std::future::ready(matches!(answer, Ok(true)))).await;
+    async fn start_over_if_ahead(&self, watcher: &mut Watcher, mirror: &Mirror) -> Result<()> {
+        let (sink, mut asked) = (mirror.name(), self.plan().mirrors.clone());
+        asked.retain(|other| other.name() != sink);
+        asked.push(mirror.clone());
+        let in_use =
+            ahead(mirror).await?.is_some() && store_in_use(&self.database, &asked).await.is_some();
         // A process of our own may have dealt with the break meanwhile, and then answered.
-        match ahead(mirror).await? {
+        let held = ahead(mirror).await?;
+        watcher.contested = (in_use && held.is_some()).then(|| mirror.clone());
+        match held {
             Some(_) if in_use => refuse_all!(
                 "`{sink}` is being written from another MySQL database, which is a copy of this one or its \
                  original. Check DATABASE_URL, or stop the other Rowrelay"
             ),
-            Some(held) => self.start_over(&mut last, held, WENT_BACK).await.map(drop),
+            Some(held) => self.start_over(&mut watcher.last, held, WENT_BACK).await.map(drop),
             None => Ok(()),
         }
     }

@@ -27,7 +27,7 @@ mod supervisor;
 pub use arrival::{Arrivals, Earlier};
 pub use dead_letters::Retried;
 pub use engine::Engine;
-pub use mirror::{ANSWER_WITHIN, Difference, Fault, Mirror, Surplus};
+pub use mirror::{ANSWER_WITHIN, Difference, Fault, Mirror, Surplus, store_in_use};
 pub use pace::Pace;
 pub use plan::{Plan, Route};
 pub use present::presented;

@@ -18,8 +18,8 @@ use rowrelay_state::parked::{self, Cause, Parking};
 
 pub(crate) use self::compare::keys_of;
 pub use self::compare::{Difference, Fault};
-pub(crate) use self::current::{Current, SETTLE};
-pub use self::rival::{ANSWER_WITHIN, Surplus};
+pub(crate) use self::current::{Current, SETTLE, schema_hash};
+pub use self::rival::{ANSWER_WITHIN, Surplus, store_in_use};
 use crate::present::all_presented;
 use crate::{Origin, Outcome, Projection, REMEMBER_DELETES, Received, Sink, Store, refresh};
 

@@ -171,7 +171,7 @@ impl Publisher {
         changes: &[Change<R>],
     ) -> Result<()> {
         let (database, table) = (&self.engine.database, table.to_string());
-        if !Lease::is_held(database, &Engine::reindex_lease(sink)).await? {
+        if !Lease::is_held(database, &Engine::successor_lease(sink)).await? {
             return Ok(());
         }
         let parking = |change: &Change<R>| {
@@ -187,8 +187,8 @@ impl Publisher {
 }
 
 impl Engine {
-    /// A reindex of the sink holds the lease of this name from before it reads a row.
-    pub fn reindex_lease(sink: &SinkName) -> String {
-        format!("reindex of {sink}")
+    /// A reindex of the sink holds the lease of this name for as long as it needs its changes.
+    pub fn successor_lease(sink: &SinkName) -> String {
+        format!("successor of {sink}")
     }
 }

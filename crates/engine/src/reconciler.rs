@@ -2,12 +2,13 @@
 
 mod judge;
 mod run;
+mod steps;
 mod subscription;
 mod verification;
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rowrelay_change::Key;
 use rowrelay_mysql::{Lease, catalog, versions};
 use rowrelay_schema::Schema;
@@ -17,7 +18,7 @@ use rowrelay_state::sinks::{self, Phase};
 use self::judge::Judge;
 use self::run::{Mode, Notes, Run};
 pub use self::verification::Verification;
-use crate::mirror::Current;
+use crate::mirror::{Current, schema_hash};
 use crate::{Engine, Mirror, Note, Pace, Sink, refresh};
 
 /// Brings one store level with its projection, or compares the two, while writes go on.
@@ -105,6 +106,7 @@ impl Reconciler<'_> {
         if !state.is_owed() {
             return Ok(());
         }
+        ensure!(state.schema_hash == Some(schema_hash(schema)), "the columns have changed again");
         // A row that seems equal may differ in a field that cannot be compared.
         let rewrite = state.rewrite || !self.mirror.store.uncompared(schema).await?.is_empty();
         let bookmark = Bookmark { database, sink, work: Work::Owed, serving: state.serving };
@@ -139,11 +141,19 @@ impl Reconciler<'_> {
         let repairs = comparison.remedy == Remedy::Repair;
         let tables = Vec::from_iter(mirror.projection.tables().iter().map(|table| &table.name));
         let created = catalog::creation_times(database, &tables).await?.into_values().max();
-        let subject =
-            format!("{} {:?} {created:?} {}", generation.0, state.schema_hash, state.requested);
+        // What a comparison has found no longer holds once someone else has repaired rows.
+        let repaired = (!repairs).then_some(state.repaired);
+        let subject = format!(
+            "{:?}",
+            (&generation.0, &state.schema_hash, created, state.requested, repaired)
+        );
         let bookmark = Bookmark { database, sink, work, serving: state.serving };
         let saved = bookmark.load::<Notes>().await?;
-        let saved = saved.filter(|saved| !comparison.from_start && saved.notes.subject == subject);
+        let saved = saved.filter(|saved| {
+            !comparison.from_start
+                && saved.notes.subject == subject
+                && saved.notes.found.behind.is_none()
+        });
         let resumed_after = saved.as_ref().map(|saved| saved.rows);
         if let Some(rows) = resumed_after {
             tracing::info!(%sink, resumed = true, rows, "comparing with the table");

@@ -8,6 +8,7 @@ mod jobs;
 mod restore;
 mod slot;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::num::NonZeroU32;
@@ -29,11 +30,11 @@ use self::restore::Restores;
 use self::slot::Slot;
 use crate::{Engine, Sink};
 
-const ROUND_EVERY: Duration = Duration::from_secs(2);
+pub(crate) const ROUND_EVERY: Duration = Duration::from_secs(2);
 /// A round comes this soon when a job or a new plan asks for one.
 const SHORTEST_ROUND: Duration = Duration::from_millis(150);
 /// How many working mirrors of each kind, and how many failing ones, a round inspects in rotation.
-const ROTATED: usize = 3;
+pub(crate) const ROTATED: usize = 3;
 
 /// The config's `[reconcile]`.
 #[derive(Clone, Copy, Deserialize)]
@@ -128,9 +129,9 @@ impl Supervisor {
             let is_alarmed = changes.get(&sink.kind()).is_some_and(|&count| count > 1);
             slot.notice(&state, replaced.contains(sink), is_alarmed);
             if let Some(overdue) = slot.start_work(jobs, mirror, &state)
-                && sweep.is_none_or(|(most, _, _)| overdue > most)
+                && sweep.is_none_or(|(first, _, _)| (slot.swept, Reverse(overdue)) < first)
             {
-                sweep = Some((overdue, mirror, state.replaced_seconds_ago));
+                sweep = Some(((slot.swept, Reverse(overdue)), mirror, state.replaced_seconds_ago));
             }
             if slot.wants_inspection() || rotates && state.has_put_off_keys {
                 slot.inspect(jobs, mirror);

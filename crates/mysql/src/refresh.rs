@@ -12,11 +12,11 @@
 //!
 //! In any other order a stale row can win for good.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_change::{Capture, Change, Key, Version};
+use rowrelay_change::{Capture, Change, Key, Row, Version};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Selection};
 
@@ -96,6 +96,7 @@ impl<'a> Refresh<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<Change>>> {
         loop {
             if let Some(rows) = self.committed.next_with_digests().await? {
+                self.doubt_other_spellings(&rows);
                 let changes = Vec::from_iter(rows.into_iter().filter_map(|(key, row, digest)| {
                     self.take(&key, digest).map(|version| Change::observed(key, row, version))
                 }));
@@ -123,6 +124,22 @@ impl<'a> Refresh<'a> {
         self.put_off
     }
 
+    /// A key that seems absent may be another spelling of a row that is being put off. It is then
+    /// put off too, or it would be taken for deleted and its row forgotten.
+    fn doubt_other_spellings(&mut self, rows: &[(Key, Option<Row>, Digest)]) {
+        let Some(dirty) = self.dirty.as_mut().filter(|_| self.schema.key_has_spellings()) else {
+            return;
+        };
+        let changing = rows.iter().filter(|(key, _, digest)| dirty.get(key) != Some(digest));
+        let changing: HashSet<_> =
+            changing.map(|(key, ..)| self.schema.plain_spelling(key)).collect();
+        if !changing.is_empty() {
+            dirty.retain(|key, digest| {
+                digest.is_some() || !changing.contains(&self.schema.plain_spelling(key))
+            });
+        }
+    }
+
     /// The version at which this committed value may be taken, if there is one.
     fn take(&mut self, key: &Key, digest: Digest) -> Option<Version> {
         let put_off = &mut self.put_off.0;
@@ -142,9 +159,5 @@ impl<'a> Refresh<'a> {
 impl PutOff {
     pub fn keys(&self) -> Vec<Key> {
         self.0.keys().cloned().collect()
-    }
-
-    pub fn contains(&self, key: &Key) -> bool {
-        self.0.contains_key(key)
     }
 }

@@ -16,8 +16,10 @@ pub struct Cursor {
     high: u64,
     /// First id to last id of each run below `high` that may yet be committed.
     gaps: BTreeMap<u64, u64>,
-    /// `high` at the previous survey.
-    surveyed: u64,
+    /// Every id up to this one has been inserted if it ever will be.
+    trusted: u64,
+    /// `high` when the cursor last aged.
+    issued: u64,
 }
 
 impl Cursor {
@@ -55,12 +57,17 @@ impl Cursor {
         }
     }
 
+    /// Call it no more than once a second.
+    pub fn age(&mut self) {
+        self.trusted = std::mem::replace(&mut self.issued, self.high);
+    }
+
     /// Replaces the old gaps with the ids that a survey found waiting, committed or not.
     ///
-    /// Gaps opened since the previous survey stay: their ids may be issued but not yet inserted.
+    /// Gaps that have not aged twice stay: their ids may be issued but not yet inserted.
     /// `unsurveyed` is where the survey stopped, if it was cut short.
     pub fn narrow(&mut self, waiting: impl Iterator<Item = u64>, unsurveyed: Option<u64>) {
-        let trusted = self.surveyed.max(self.high.saturating_sub(RESERVED));
+        let trusted = self.trusted.max(self.high.saturating_sub(RESERVED));
         self.gaps.retain(|_, last| *last > trusted);
         let runs = self.gaps().map(|(first, last)| (first.max(trusted + 1), last));
         let mut runs: Vec<_> = runs
@@ -69,7 +76,6 @@ impl Cursor {
             .collect();
         runs.sort_unstable();
         self.rebuild(runs, 1);
-        self.surveyed = self.high;
         self.shorten();
     }
 
@@ -81,7 +87,8 @@ impl Cursor {
             self.gaps().chain(theirs.filter(|(first, last)| first <= last)).collect();
         runs.sort_unstable();
         self.rebuild(runs, 1);
-        self.surveyed = self.surveyed.min(other.surveyed);
+        (self.trusted, self.issued) =
+            (self.trusted.min(other.trusted), self.issued.min(other.issued));
         self.shorten();
     }
 
@@ -130,11 +137,14 @@ mod tests {
     }
 
     #[test]
-    fn a_gap_is_forgotten_only_by_the_second_survey_that_finds_it_empty() {
+    fn a_gap_is_forgotten_only_once_it_has_aged_twice() {
         let mut cursor = Cursor::default();
         cursor.pass([1, 9].into_iter());
+        cursor.age();
+        cursor.narrow([5].into_iter(), None);
         cursor.narrow([5].into_iter(), None);
         assert_eq!(gaps(&cursor), [(2, 8)]);
+        cursor.age();
         cursor.narrow([1, 5].into_iter(), None);
         assert_eq!(gaps(&cursor), [(1, 1), (5, 5)]);
     }

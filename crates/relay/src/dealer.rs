@@ -22,6 +22,8 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 /// How much may wait for one lane, and for all of them together.
 const LANE_BYTES: usize = PAGE_BYTES / 2;
 const ALL_BYTES: usize = 4 * PAGE_BYTES;
+/// This much may wait for any lane, so that blocked ones cannot use up a quiet one's room.
+const RESERVED_BYTES: usize = 32 << 10;
 const KNOWN_NAMES: usize = 10_000;
 
 /// The table that a `table_name` means, or `None` for the rows that no `[[table]]` wants.
@@ -103,17 +105,20 @@ impl Dealer {
                 ));
                 Handle { work, room: Semaphore::new(LANE_BYTES).into(), aside: BTreeSet::new() }
             });
-            let weight =
-                entries.iter().map(Entry::weight).sum::<usize>().try_into().unwrap_or(u32::MAX);
-            let room =
-                [&lane.room, &self.room].map(|room| room.clone().try_acquire_many_owned(weight));
+            let weight = entries.iter().map(Entry::weight).sum::<usize>();
+            let is_reserved = LANE_BYTES - lane.room.available_permits() + weight <= RESERVED_BYTES;
+            let room = [(&lane.room, weight), (&self.room, if is_reserved { 0 } else { weight })];
+            let room = room.map(|(room, weight)| {
+                room.clone().try_acquire_many_owned(weight.try_into().unwrap_or(u32::MAX))
+            });
             let work = match room {
                 [Ok(own), Ok(common)] if lane.aside.is_empty() => {
                     Work::Rows(entries, [own, common])
                 }
                 _ => {
                     shared.in_flight.give_back(entries.iter().map(|entry| entry.id));
-                    let names = BTreeSet::from_iter(entries.into_iter().map(|entry| entry.table));
+                    let names = self.meanings.iter().filter(|(_, other)| *other == meaning);
+                    let names = BTreeSet::from_iter(names.map(|(name, _)| name.clone()));
                     lane.aside.extend(names.clone());
                     self.reader.scope.names().extend(names.clone());
                     self.reader.survey_soon();

@@ -17,6 +17,7 @@ use crate::relay::Shared;
 
 /// How many publications may await their confirmation. The publisher bounds their size.
 const UNCONFIRMED: usize = 256;
+const PAGES_IN_A_TURN: usize = 32;
 
 /// What the dealer gives a lane.
 pub enum Work {
@@ -70,23 +71,24 @@ impl Lane<'_> {
         self.forwarder.forward(entries).await
     }
 
-    /// Forwards one page while it reads the next. It returns the reader once that has caught up.
+    /// Takes a turn, and forwards each page while it reads the next. It returns the reader once
+    /// that has caught up.
     async fn catch_up(&mut self) -> Result<Option<Reader>> {
-        let (shared, mut entries) = (self.shared, Vec::new());
-        loop {
+        let (shared, mut entries, mut is_behind) = (self.shared, Vec::new(), true);
+        let _turn = shared.catching_up.acquire().await?;
+        for _ in 0..PAGES_IN_A_TURN {
             // The dealer may have met another name for the table.
             self.gather(None);
-            let Some(reader) = &mut self.reader else { return Ok(None) };
-            let turn = shared.catching_up.acquire().await?;
+            let Some(reader) = &mut self.reader else { break };
             let ((page, _), ()) =
                 tokio::try_join!(reader.next(shared), self.forwarder.forward(entries))?;
-            if !page.full || self.forwarder.is_stuck() || shared.shutdown.is_cancelled() {
-                self.forwarder.forward(page.entries).await?;
-                return Ok(self.reader.take_if(|_| !page.full));
+            (entries, is_behind) = (page.entries, page.full);
+            if !is_behind || self.forwarder.is_stuck() || shared.shutdown.is_cancelled() {
+                break;
             }
-            drop(turn);
-            entries = page.entries;
         }
+        self.forwarder.forward(entries).await?;
+        Ok(self.reader.take_if(|_| !is_behind))
     }
 
     fn gather(&mut self, first: Option<Work>) -> (Vec<Entry>, Vec<OwnedSemaphorePermit>) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use rowrelay_change::{Op, Traceparent, Version};
-use rowrelay_mysql::{Database, dialect};
+use rowrelay_mysql::Database;
 use rowrelay_schema::sql;
 use rowrelay_state::deliveries::Sent;
 use sqlx::mysql::MySqlRow;
@@ -108,8 +108,13 @@ pub async fn read(
     database.for_each(select, take).await.map(|()| page)
 }
 
-/// The ids in these runs, committed or not. An id that is missing here will never appear.
-pub async fn survey(database: &Database, scope: &Scope, runs: &[Run]) -> Result<Vec<u64>> {
+/// The ids in these runs, by a statement that `isolate` may make dirty.
+pub async fn ids(
+    database: &Database,
+    scope: &Scope,
+    runs: &[Run],
+    isolate: fn(&str) -> String,
+) -> Result<Vec<u64>> {
     if runs.is_empty() {
         return Ok(Vec::new());
     }
@@ -117,7 +122,7 @@ pub async fn survey(database: &Database, scope: &Scope, runs: &[Run]) -> Result<
     let select = format!(
         "SELECT id FROM rowrelay_outbox WHERE ({runs}) AND {scope} ORDER BY id LIMIT {SURVEY_ROWS}"
     );
-    let rows = database.fetch(AssertSqlSafe(dialect::dirty(&select))).await?;
+    let rows = database.fetch(AssertSqlSafe(isolate(&select))).await?;
     rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }
 

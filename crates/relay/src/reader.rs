@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_mysql::versions;
+use rowrelay_mysql::{dialect, versions};
 use tokio::time::Instant;
 
 use crate::cursor::Cursor;
@@ -27,6 +27,7 @@ pub struct Reader {
     /// How many rows are expected to fit into a page.
     rows: usize,
     next_survey: Instant,
+    aged: Instant,
     next_full_survey: Instant,
     waded: bool,
 }
@@ -42,6 +43,7 @@ impl Reader {
             after,
             rows,
             next_survey: now + SURVEY_EVERY,
+            aged: now,
             next_full_survey,
             waded: false,
         }
@@ -63,6 +65,9 @@ impl Reader {
             outbox::read(&shared.engine.database, &self.scope, &self.cursor, self.after, self.rows)
                 .await?;
         self.waded = !page.full && started.elapsed() > WADING;
+        if self.after > 0 && self.has_passed_over(shared).await? {
+            (page.entries, page.full) = (Vec::new(), true);
+        }
         self.cursor.pass(page.entries.iter().map(|entry| entry.id));
         if let Some(weight) = page.bytes.checked_div(page.entries.len()) {
             self.rows = (PAGE_BYTES / weight).clamp(1, PAGE_ROWS);
@@ -74,16 +79,29 @@ impl Reader {
         Ok((page, before))
     }
 
+    /// Whether a row has been committed among those looked past. It must go before any later one.
+    async fn has_passed_over(&self, shared: &Shared) -> Result<bool> {
+        let runs = self.cursor.gaps().map(|(first, last)| (first, last.min(self.after)));
+        let runs = Vec::from_iter(runs.filter(|(first, last)| first <= last));
+        let ids = outbox::ids(&shared.engine.database, &self.scope, &runs, str::to_owned).await?;
+        let held = &shared.in_flight.ids().held;
+        Ok(ids.iter().any(|id| !held.contains(id)))
+    }
+
     async fn survey(&mut self, shared: &Shared) -> Result<()> {
         let database = &shared.engine.database;
         if self.waded {
             // Such rows may lie beyond the last id that any read has seen.
             self.cursor.approach(versions::next(database).await?.0);
         }
+        if self.aged.elapsed() >= SURVEY_EVERY {
+            self.cursor.age();
+            self.aged = Instant::now();
+        }
         let (started, is_full) = (Instant::now(), Instant::now() >= self.next_full_survey);
         let runs =
             if is_full { vec![(0, self.cursor.high())] } else { self.cursor.gaps().collect() };
-        let ids = outbox::survey(database, &self.scope, &runs).await?;
+        let ids = outbox::ids(database, &self.scope, &runs, dialect::dirty).await?;
         if is_full {
             self.next_full_survey =
                 started + (started.elapsed() * SURVEY_SHARE).min(LONGEST_SURVEY_PAUSE);

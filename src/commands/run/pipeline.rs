@@ -14,7 +14,7 @@ use rowrelay_relay::Relay;
 use rowrelay_runtime::{Refusal, keep_trying};
 use rowrelay_transport::Journal;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::discovery::Discovery;
 use super::tasks::Tasks;
@@ -99,18 +99,22 @@ impl Pipeline {
     fn start(&self, engine: &Engine) -> Result<Tasks> {
         let (system, stop) = (&self.system, &self.shutdown);
         let mut tasks = Tasks::new(stop.clone());
+        // With no broker, a source's last changes are confirmed by the consumers, which must outlast it.
+        let sources_ended = CancellationToken::new();
+        let source = Arc::new(sources_ended.clone().drop_guard());
         if self.roles.contains(&Role::Relay) {
             let committed = self.committed.clone();
             let relay = Relay { engine: engine.clone(), committed, shutdown: stop.clone() };
-            tasks.spawn_persistent(relay.run());
+            tasks.spawn_persistent(holding(source.clone(), relay.run()));
         }
         if self.roles.contains(&Role::Binlog) {
             let address = system.binlog_address()?;
             let capture = BinlogCapture { engine: engine.clone(), address, shutdown: stop.clone() };
-            tasks.spawn_persistent(capture.run());
+            tasks.spawn_persistent(holding(source.clone(), capture.run()));
         }
         if self.roles.contains(&Role::Sinks) {
-            tasks.spawn(engine.clone().consume(stop.clone()));
+            let consume_until = if engine.is_direct() { sources_ended } else { stop.clone() };
+            tasks.spawn(engine.clone().consume(consume_until));
             tasks.spawn_persistent(engine.clone().supervise(system.config.reconcile, stop.clone()));
             if !system.config.subscriptions.is_empty() {
                 let (system, broker) = (system.clone(), system.broker()?);
@@ -119,6 +123,10 @@ impl Pipeline {
         }
         Ok(tasks)
     }
+}
+
+async fn holding(_guard: Arc<DropGuard>, role: impl Future<Output = ()>) {
+    role.await;
 }
 
 async fn watch_queues(system: System, engine: Engine, broker: Broker, stop: CancellationToken) {

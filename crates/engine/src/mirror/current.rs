@@ -67,7 +67,7 @@ impl Mirror {
     }
 }
 
-fn schema_hash(schema: &Schema) -> String {
+pub(crate) fn schema_hash(schema: &Schema) -> String {
     let columns = schema.columns.iter().chain(&schema.key);
     let mut text: String =
         columns.map(|column| format!("{} {};", column.name, column.declared)).collect();

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -12,17 +12,19 @@ use rowrelay_change::{Message, SinkName, TableName};
 use rowrelay_runtime::failpoint;
 use rowrelay_transport::{Confirmation, Fact, Sender, Serial};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
-use tokio::time::error::Elapsed;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Engine;
 
 /// How many messages may be unconfirmed, and how many of them go together.
 const WINDOW: usize = 128;
 pub(super) const SENT_AT_ONCE: usize = WINDOW / 2;
-/// An empty queue that refuses messages for this long is not just changing its leader.
+/// A queue that turns everything away for this long is not just starting, or changing its leader.
 const REFUSAL_LIMIT: Duration = Duration::from_secs(20);
+/// How long a subscription's messages wait for the confirmation of those before them.
+const ORDER_LIMIT: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(250);
+const OVERTAKEN: &str = "its queue refused changes, and later ones had been sent";
 const OVERFLOWED: &str = "its queue overflowed";
 const SILENT: &str = "it took no changes for too long";
 
@@ -36,6 +38,8 @@ pub(super) struct Queue {
     window: Arc<Semaphore>,
     /// While this is set, changes pass the sink by.
     is_silent: AtomicBool,
+    /// Whether the last send gave up waiting for the one before it.
+    is_late: AtomicBool,
 }
 
 /// What became of some messages.
@@ -57,6 +61,7 @@ impl Queue {
             next: Serial { publisher, number: 1 }.into(),
             window: Semaphore::new(WINDOW).into(),
             is_silent: AtomicBool::default(),
+            is_late: AtomicBool::default(),
         })
     }
 
@@ -66,6 +71,17 @@ impl Queue {
         bodies: &[Bytes],
     ) -> Result<BoxFuture<'static, Result<Delivery>>> {
         let (sink, count) = (self.sink.clone(), bodies.len() as u64);
+        // A refused message is sent again, and subscribers must not get a later one before it.
+        if sink.is_subscription() {
+            let limit =
+                if self.is_late.load(Ordering::Relaxed) { Duration::ZERO } else { ORDER_LIMIT };
+            let is_late = timeout(limit, self.window.acquire_many(WINDOW as u32)).await.is_err();
+            self.is_late.store(is_late, Ordering::Relaxed);
+        }
+        let is_new = !self.sender.initialized() && !self.is_silent.load(Ordering::Relaxed);
+        if is_new && !self.engine.declare_patiently(&sink).await? {
+            self.fall_silent();
+        }
         let room = self.window.clone().acquire_many_owned(bodies.len() as u32).await?;
         if self.is_silent.load(Ordering::Relaxed) {
             return Ok(std::future::ready(Ok(Delivery {
@@ -93,13 +109,7 @@ impl Queue {
     }
 
     async fn sender(&self) -> Result<&dyn Sender> {
-        let open = async || {
-            match self.engine.declare(&self.sink).await {
-                // A send shows whether it is this queue or the whole broker that does not answer.
-                Err(error) if !error.is::<Elapsed>() => Err(error),
-                _ => self.engine.transport.sender(&self.sink).await,
-            }
-        };
+        let open = || self.engine.transport.sender(&self.sink);
         Ok(self.sender.get_or_try_init(open).await?.as_ref())
     }
 
@@ -114,10 +124,13 @@ impl Queue {
         let (sink, mut fact, limit) =
             (&self.sink, confirmation.await?, Instant::now() + REFUSAL_LIMIT);
         while fact == Fact::Refused && Instant::now() < limit {
-            let depth = self.engine.transport.depth(sink).await?;
-            let depth = depth.with_context(|| format!("the queue of `{sink}` is gone"))?;
+            let depth = self.engine.transport.depth(sink).await.unwrap_or_default();
+            let following = first.map(|first| first.number + bodies.len() as u64);
+            if sink.is_subscription() && following != Some(self.next.lock().await.number) {
+                return Ok(Some(OVERTAKEN));
+            }
             fact = self.sender().await?.send(bodies, first).await?.await?;
-            if fact == Fact::Refused && depth.messages > 0 {
+            if fact == Fact::Refused && depth.is_some_and(|depth| depth.messages > 0) {
                 tracing::warn!(%sink, "the queue is full; the sink will be reconciled with MySQL");
                 return Ok(Some(OVERFLOWED));
             } else if fact == Fact::Refused {
@@ -125,15 +138,20 @@ impl Queue {
             }
         }
         match fact {
-            Fact::Confirmed => return Ok(None),
+            Fact::Confirmed => Ok(None),
             Fact::Unroutable => bail!("no queue is bound for `{sink}`"),
-            Fact::Refused | Fact::Silent => {}
+            Fact::Refused | Fact::Silent => {
+                self.fall_silent();
+                Ok(Some(SILENT))
+            }
         }
+    }
+
+    fn fall_silent(self: &Arc<Self>) {
         if !self.is_silent.swap(true, Ordering::Relaxed) {
-            tracing::warn!(%sink, "the sink takes no changes; the others go on, and it is owed a reconcile");
+            tracing::warn!(sink = %self.sink, "the sink takes no changes; the others go on, and it is owed a reconcile");
             tokio::spawn(await_answer(Arc::downgrade(self)));
         }
-        Ok(Some(SILENT))
     }
 
     async fn probe(&self) -> Result<Fact> {
@@ -141,6 +159,23 @@ impl Queue {
         self.engine.declare(&self.sink).await?;
         let sender = transport.sender(&self.sink).await?;
         sender.send(&transport.pack(vec![Message::empty(&self.table)])?, None).await?.await
+    }
+}
+
+impl Engine {
+    /// Returns false if this one queue cannot be declared although the transport works.
+    pub(crate) async fn declare_patiently(&self, sink: &SinkName) -> Result<bool> {
+        let limit = Instant::now() + REFUSAL_LIMIT;
+        while let Err(error) = self.declare(sink).await {
+            if self.transport.is_blocked().await.is_err() {
+                return Err(error);
+            } else if Instant::now() >= limit {
+                tracing::warn!(%sink, error = format!("{error:#}"), "its queue cannot be declared");
+                return Ok(false);
+            }
+            sleep(PAUSE).await;
+        }
+        Ok(true)
     }
 }
 

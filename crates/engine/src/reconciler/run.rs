@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, stream};
 use rowrelay_change::Key;
 use rowrelay_mysql::Patience;
 use rowrelay_runtime::failpoint;
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Verification;
 use super::judge::Judge;
+use super::steps::side_by_side;
 use crate::mirror::keys_of;
 use crate::{Difference, Fault, Mirror, Pace, Page, Sink, refresh};
 
@@ -100,22 +101,25 @@ impl Run<'_> {
             Ok((cursor, count as u64, mirror.compare_held(self.schema, rows).await?))
         };
         let pages = mirror.store.scan(self.schema, self.pace.chunk_rows(), progress.scan.clone());
-        let (mut pages, mut saved) =
-            (pages.map_ok(compare).try_buffered(2).boxed(), Instant::now());
-        while let Some((cursor, count, mut differences)) = pages.try_next().await? {
-            match self.mode {
-                Mode::Rewrite => differences.retain(|found| found.fault == Fault::Extra),
-                _ => progress.rows += count,
+        let (driver, mut pages) = side_by_side(pages.map_ok(compare), 2);
+        let take = async {
+            let mut saved = Instant::now();
+            while let Some((cursor, count, mut differences)) = pages.try_next().await? {
+                match self.mode {
+                    Mode::Rewrite => differences.retain(|found| found.fault == Fault::Extra),
+                    _ => progress.rows += count,
+                }
+                match self.mode {
+                    Mode::Compare(_) => progress.notes.suspects.extend(differences),
+                    _ => drop(mirror.repair(self.schema, keys_of(&differences)).await?),
+                }
+                (progress.scan, progress.notes.held) = (Some(cursor), progress.notes.held + count);
+                self.save(progress, &mut saved).await?;
+                failpoint("reconcile.after_scan_page");
             }
-            match self.mode {
-                Mode::Compare(_) => progress.notes.suspects.extend(differences),
-                _ => drop(mirror.repair(self.schema, keys_of(&differences)).await?),
-            }
-            (progress.scan, progress.notes.held) = (Some(cursor), progress.notes.held + count);
-            self.save(progress, &mut saved).await?;
-            failpoint("reconcile.after_scan_page");
-        }
-        Ok(())
+            Ok(())
+        };
+        tokio::try_join!(driver, take).map(drop)
     }
 
     /// With a mirror it takes only the keys that the store lacks, and otherwise every row.
@@ -135,20 +139,25 @@ impl Run<'_> {
         });
         // Results come in order, so a place is saved only after all that precedes it was written.
         let at_once = if self.mirror.is_some() { 4 } else { 1 };
-        let (mut chunks, mut saved) = (chunks.try_buffered(at_once).boxed(), Instant::now());
-        while let Some(Walked { through, listed, copied, suspects }) = chunks.try_next().await? {
-            progress.rows += (copied + suspects.len()) as u64;
-            progress.notes.copied += copied;
-            progress.notes.found.rows += listed as u64;
-            progress.notes.suspects.extend(suspects);
-            self.pace.reach(progress.rows);
-            if through.is_some() {
-                progress.after = through;
-                failpoint("reconcile.after_chunk");
-                self.save(progress, &mut saved).await?;
+        let (driver, mut chunks) = side_by_side(chunks, at_once);
+        let take = async {
+            let mut saved = Instant::now();
+            while let Some(Walked { through, listed, copied, suspects }) = chunks.try_next().await?
+            {
+                progress.rows += (copied + suspects.len()) as u64;
+                progress.notes.copied += copied;
+                progress.notes.found.rows += listed as u64;
+                progress.notes.suspects.extend(suspects);
+                self.pace.reach(progress.rows);
+                if through.is_some() {
+                    progress.after = through;
+                    failpoint("reconcile.after_chunk");
+                    self.save(progress, &mut saved).await?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        tokio::try_join!(driver, take).map(drop)
     }
 
     async fn take(

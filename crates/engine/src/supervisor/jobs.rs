@@ -145,7 +145,7 @@ impl Jobs {
                 }
                 Err(error) => return Err(error),
             };
-        mirror.answer_rivals(&mut cursors.answered).await?;
+        mirror.answer_rivals(&self.engine, &mut cursors.answered).await?;
         if state.has_dead_letters {
             cursors.dead_letters = mirror.clear_superseded(cursors.dead_letters).await?;
         }

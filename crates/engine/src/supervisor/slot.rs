@@ -13,6 +13,8 @@ use super::jobs::{Health, Jobs, Subject};
 use crate::{Engine, Mirror};
 
 const SHORTEST_PAUSE_SECONDS: u64 = 5;
+/// A sweep that has failed is begun again after its usual pause, or this if that is longer.
+const RETRY_SECONDS: u64 = 300;
 
 /// Dropping it ends its jobs.
 pub(super) struct Slot {
@@ -26,6 +28,8 @@ pub(super) struct Slot {
     inspection: JoinSet<Health>,
     work: JoinSet<()>,
     is_sweeping: bool,
+    /// When a sweep was last begun, whatever came of it.
+    pub swept: Option<Instant>,
     /// Work that has failed is not tried again at once.
     not_before: Instant,
 }
@@ -41,6 +45,7 @@ impl Slot {
             inspection: JoinSet::new(),
             work: JoinSet::new(),
             is_sweeping: false,
+            swept: None,
             not_before: Instant::now(),
         }
     }
@@ -112,16 +117,20 @@ impl Slot {
         let until_check =
             state.replaced_seconds_ago.map(|replaced| replaced.saturating_sub(checked));
         let pause = until_check.map_or(u64::MAX, |seconds| SHORTEST_PAUSE_SECONDS.max(3 * seconds));
-        let overdue = checked.checked_sub(pause.min(jobs.settings.sweep_every_seconds));
+        let pause = pause.min(jobs.settings.sweep_every_seconds);
+        let overdue = checked.checked_sub(pause);
+        let has_rested =
+            self.swept.is_none_or(|at| at.elapsed().as_secs() >= pause.min(RETRY_SECONDS));
         if state.is_owed() {
             self.work.spawn(jobs.reconcile(mirror, subject));
-        } else if overdue.is_some() && until_check == Some(0) {
+        } else if overdue.is_some() && has_rested && until_check == Some(0) {
+            self.swept = Some(Instant::now());
             self.work.spawn(jobs.compare_restored(mirror, subject));
         } else {
             if overdue.is_none() {
                 subject.working.ready("idle");
             }
-            return overdue;
+            return overdue.filter(|_| has_rested);
         }
         (self.is_sweeping, self.not_before) = (false, Instant::now() + ROUND_EVERY / 2);
         None
@@ -143,7 +152,7 @@ impl Slot {
                 may_be_restored,
                 turn,
             ));
-            self.is_sweeping = true;
+            (self.is_sweeping, self.swept) = (true, Some(Instant::now()));
         }
     }
 }
