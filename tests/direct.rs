@@ -15,6 +15,7 @@ use crate::support::items::{SEARCH, item};
 use crate::support::process::{Launch, Process};
 use crate::support::proxy::Link;
 use crate::support::servers::Server;
+use crate::support::wait::until_eq;
 use crate::support::world::World;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -155,9 +156,11 @@ async fn a_store_that_stays_down_is_left_behind_and_healed(capture: Capture) {
         world.cache_agrees(&["label"]).await;
     }
     assert_eq!(world.document(1).await, Some(item(1, "loaded")));
-    let owed = world.rows("SELECT sink FROM rowrelay_sinks WHERE requested > served").await;
-    let owed = owed.iter().map(|row| row.get_unchecked::<String, _>(0));
-    assert_eq!(Vec::from_iter(owed), [world.fill(SEARCH)]);
+    let owed = async || {
+        let owed = world.rows("SELECT sink FROM rowrelay_sinks WHERE requested > served").await;
+        Vec::from_iter(owed.iter().map(|row| row.get_unchecked::<String, _>(0)))
+    };
+    until_eq("that store alone is owed a reconcile", vec![world.fill(SEARCH)], owed).await;
 
     search.set(Link::Open);
     settled(&world).await;

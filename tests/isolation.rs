@@ -93,10 +93,14 @@ async fn the_backlog_of_a_table_that_cannot_be_read_is_passed_over_and_kept() {
     let sent = meter.read("Bytes_sent").await - before;
     assert!(sent < BACKLOG * ROW_BYTES / 2, "{sent} bytes were fetched to deliver one change");
 
-    let before = meter.read("Handler_read_next").await;
-    world.changes_flow("quiet", &mut meter, 40).await;
-    let read = meter.read("Handler_read_next").await - before;
-    assert!(read < 2 * BACKLOG, "{read} rows were read to deliver 40 changes");
+    // The newest ids are searched again for a moment, as some may be issued and not yet inserted.
+    eventually("40 changes read fewer rows than the backlog has", async || {
+        let before = meter.read("Handler_read_next").await;
+        world.changes_flow("quiet", &mut meter, 40).await;
+        let read = meter.read("Handler_read_next").await - before;
+        if read < BACKLOG { Ok(()) } else { Err(read) }
+    })
+    .await;
     assert!(world.outbox_rows().await >= BACKLOG, "rows were dropped");
 
     // Draining it all would only make the test slow.
@@ -192,11 +196,11 @@ async fn a_sweep_that_keeps_failing_does_not_keep_another_store_from_being_swept
     world
         .edit_config(|config| config["reconcile"] = toml::toml! { sweep_every_seconds = 1 }.into());
     world.commit(&Payload.put_all(1..=3, "first")).await;
-    let _rowrelay = world.run();
+    let rowrelay = world.run();
     world.items_agree().await;
     let filter = json!({ "filter": { "term": { "id": 1 } } });
     world.search_ok(Method::PUT, "{name}-{name}-1/_alias/{name}", filter).await;
-    world.reports("failing", "hides rows").await;
+    rowrelay.logged("hides rows").await;
 
     for label in ["unannounced", "unannounced again"] {
         world.commit(&format!("UPDATE items SET label = '{label}'")).await;

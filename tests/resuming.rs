@@ -140,12 +140,18 @@ fn resumed_after(report: &Value) -> Option<u64> {
     report["sinks"][0]["resumed_after"].as_u64().or(report["resumed_after"].as_u64())
 }
 
+/// It freezes early in its walk of the table, which would otherwise be over in a moment.
+fn slow_verify(world: &World) -> Process {
+    let verify = world.rowrelay(&["verify", "items", "--json", "--rate", &RATE.to_string()]);
+    verify.freeze_at("reconcile.after_chunk", 2).spawn()
+}
+
 /// Returns the report of the `verify` that follows a killed one, and the rows that one had done.
 async fn verify_again(store: &str, at: fn(&Value) -> bool, options: &[&str]) -> (Value, u64) {
     let world = with_faults(store).await;
     world.set_automatic(false);
     let _rowrelay = world.run();
-    let slow = world.rowrelay(&["verify", "items", "--json", "--rate", &RATE.to_string()]).spawn();
+    let slow = slow_verify(&world);
     let rows = kill_at(&world, slow, ("verify", "\"sinks\""), at).await;
 
     let again = world.rowrelay(&[&["verify", "items", "--json"], options].concat()).finish().await;
@@ -199,7 +205,7 @@ async fn a_killed_verify_is_not_resumed_once_its_findings_have_been_repaired() {
     let world = with_faults("cache").await;
     world.set_automatic(false);
     let _rowrelay = world.run();
-    let slow = world.rowrelay(&["verify", "items", "--json", "--rate", &RATE.to_string()]).spawn();
+    let slow = slow_verify(&world);
     kill_at(&world, slow, ("verify", "\"sinks\""), is_in_walk).await;
     world.rowrelay(&["verify", "items", "--repair"]).finish().await.expect_code(0);
     world.cache_agrees(&["label"]).await;

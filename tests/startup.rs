@@ -22,7 +22,7 @@ async fn the_sink_waits(world: &World, reason: &str) {
     let rowrelay = world.run();
     world.reports("store_down", reason).await;
     rowrelay.logged(&world.fill("sink search.{name} failed")).await;
-    rowrelay.logged(&world.fill("upkeep of search.{name} failed")).await;
+    rowrelay.logged(&world.fill("supervising search.{name} failed")).await;
 }
 
 async fn create_foreign_index(world: &World, index: &str) {

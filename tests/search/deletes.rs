@@ -15,7 +15,7 @@ use crate::support::world::World;
 const FORGETFUL: &str = "settings = { gc_deletes = '1s' }";
 
 /// Holds the lease of the background work, which would otherwise mend what a consumer got wrong.
-async fn suspend_upkeep(world: &World) -> MySqlConnection {
+async fn suspend_supervisor(world: &World) -> MySqlConnection {
     let mut session = world.connect().await;
     let lock =
         "DO GET_LOCK(CONCAT('rowrelay:', LEFT(SHA2(CONCAT(DATABASE(), ':upkeep'), 256), 48)), 60)";
@@ -23,7 +23,7 @@ async fn suspend_upkeep(world: &World) -> MySqlConnection {
     session
 }
 
-async fn consumer_without_upkeep(world: &World) -> Process {
+async fn consumer_without_supervisor(world: &World) -> Process {
     let sinks = world.role("sinks").spawn();
     sinks.logged("standing by").await;
     sinks.logged("consuming").await;
@@ -45,8 +45,8 @@ async fn deletes_are_forgotten(world: &World) {
 /// Indexes and deletes item 1, and delivers the first change again after `meanwhile`.
 async fn deliver_a_late_duplicate(world: World, meanwhile: impl AsyncFnOnce()) {
     let world = world.with_items_and(FORGETFUL).await;
-    let _suspended = suspend_upkeep(&world).await;
-    let sinks = consumer_without_upkeep(&world).await;
+    let _suspended = suspend_supervisor(&world).await;
+    let sinks = consumer_without_supervisor(&world).await;
     let upsert = change(1, 1, Some("stale"));
     world.publish(SEARCH, std::slice::from_ref(&upsert)).await;
     world.item_shows(1, Some("stale")).await;
@@ -59,7 +59,7 @@ async fn deliver_a_late_duplicate(world: World, meanwhile: impl AsyncFnOnce()) {
     // Item 2 shows that the message was applied.
     world.commit(&Nothing.put(2, "witness")).await;
     world.publish(SEARCH, &[upsert, change(2, 3, Some("witness"))]).await;
-    let _sinks = consumer_without_upkeep(&world).await;
+    let _sinks = consumer_without_supervisor(&world).await;
     world.item_shows(2, Some("witness")).await;
     assert_eq!(world.document(1).await, None);
     world.items_agree().await;
@@ -91,7 +91,7 @@ async fn revive_a_deleted_document(world: &World) -> Process {
     // As missed heartbeats would, this hands its message to the next consumer.
     broker.set(Link::Cut);
 
-    let other = consumer_without_upkeep(world).await;
+    let other = consumer_without_supervisor(world).await;
     world.item_shows(1, Some("stale")).await;
     world.commit(&Payload.delete(1)).await;
     world.items_agree().await;
@@ -108,7 +108,7 @@ async fn revive_a_deleted_document(world: &World) -> Process {
 #[tokio::test]
 async fn a_consumer_that_wakes_and_writes_a_deleted_document_deletes_it_again() {
     let world = World::new().await.with_items_and(FORGETFUL).await;
-    let _suspended = suspend_upkeep(&world).await;
+    let _suspended = suspend_supervisor(&world).await;
     let sleeper = revive_a_deleted_document(&world).await;
 
     sleeper.wake();
@@ -118,7 +118,7 @@ async fn a_consumer_that_wakes_and_writes_a_deleted_document_deletes_it_again() 
 #[tokio::test]
 async fn a_document_ends_deleted_though_the_consumer_that_wrote_it_back_died() {
     let world = World::new().await.with_items_and(FORGETFUL).await;
-    let suspended = suspend_upkeep(&world).await;
+    let suspended = suspend_supervisor(&world).await;
     revive_a_deleted_document(&world).await.kill();
 
     drop(suspended);
@@ -129,8 +129,8 @@ async fn a_document_ends_deleted_though_the_consumer_that_wrote_it_back_died() {
 #[tokio::test]
 async fn a_batch_of_deletes_does_not_create_a_deleted_index_with_guessed_types() {
     let world = World::new().await.with_items().await;
-    let _suspended = suspend_upkeep(&world).await;
-    let sinks = consumer_without_upkeep(&world).await;
+    let _suspended = suspend_supervisor(&world).await;
+    let sinks = consumer_without_supervisor(&world).await;
     let mappings = async |pattern| world.search_call(Method::GET, pattern, None).await.1;
     let (before, behind_alias) =
         (mappings("{name}*/_mapping").await, mappings("{name}/_mapping").await);

@@ -53,9 +53,9 @@ impl Status {
             if engine.is_direct() { None } else { Some(broker_status(engine, sinks).await.into()) }
         };
         let (mysql, broker, mut sinks) = tokio::join!(
-            Seen::ask("MySQL", mysql::status(setup)),
+            Seen::ask("MySQL", Box::pin(mysql::status(setup))),
             broker,
-            sinks::statuses(setup, sinks),
+            Box::pin(sinks::statuses(setup, sinks)),
         );
         if let Some(Seen::Up(BrokerStatus { queues, .. })) = &broker {
             sinks.iter_mut().zip(queues).for_each(|(sink, queue)| sink.queue = *queue);

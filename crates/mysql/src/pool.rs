@@ -92,7 +92,8 @@ impl Pool {
     }
 
     async fn open(&self) -> sqlx::Result<MySqlConnection> {
-        let mut connection = self.options.connect().await?;
+        // It is boxed, or its size would be part of every future that runs a statement.
+        let mut connection = Box::pin(self.options.connect()).await?;
         connection.execute(AssertSqlSafe(format!("{SESSION} {}", dialect::SETTINGS))).await?;
         Ok(connection)
     }

@@ -20,8 +20,10 @@ use crate::mirror::keys_of;
 use crate::{Difference, Fault, Mirror, Pace, Page, Sink, refresh};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
-/// Suspects are judged together, since that waits for every hop.
-const JUDGE_EVERY: Duration = Duration::from_secs(10);
+/// Judging suspects waits for every hop. If that is slow, this many times as long passes before the
+/// next save, up to the limit.
+const REST_FACTOR: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_secs(20);
 /// This many keys that are only looked up count as one row towards a limit on the rate.
 const KEYS_PER_ROW: usize = 10;
 
@@ -103,7 +105,7 @@ impl Run<'_> {
         let pages = mirror.store.scan(self.schema, self.pace.chunk_rows(), progress.scan.clone());
         let (driver, mut pages) = side_by_side(pages.map_ok(compare), 2);
         let take = async {
-            let mut saved = Instant::now();
+            let mut save_at = Instant::now() + SAVE_EVERY;
             while let Some((cursor, count, mut differences)) = pages.try_next().await? {
                 match self.mode {
                     Mode::Rewrite => differences.retain(|found| found.fault == Fault::Extra),
@@ -114,7 +116,7 @@ impl Run<'_> {
                     _ => drop(mirror.repair(self.schema, keys_of(&differences)).await?),
                 }
                 (progress.scan, progress.notes.held) = (Some(cursor), progress.notes.held + count);
-                self.save(progress, &mut saved).await?;
+                self.save(progress, &mut save_at).await?;
                 failpoint("reconcile.after_scan_page");
             }
             Ok(())
@@ -141,7 +143,8 @@ impl Run<'_> {
         let at_once = if self.mirror.is_some() { 4 } else { 1 };
         let (driver, mut chunks) = side_by_side(chunks, at_once);
         let take = async {
-            let mut saved = Instant::now();
+            // The first chunk is saved at once, which puts on record that the scan has ended.
+            let mut save_at = Instant::now();
             while let Some(Walked { through, listed, copied, suspects }) = chunks.try_next().await?
             {
                 progress.rows += (copied + suspects.len()) as u64;
@@ -152,7 +155,7 @@ impl Run<'_> {
                 if through.is_some() {
                     progress.after = through;
                     failpoint("reconcile.after_chunk");
-                    self.save(progress, &mut saved).await?;
+                    self.save(progress, &mut save_at).await?;
                 }
             }
             Ok(())
@@ -189,20 +192,18 @@ impl Run<'_> {
     }
 
     /// A reconcile that is owed saves every step. A comparison should write little.
-    async fn save(&self, progress: &mut Progress<Notes>, saved: &mut Instant) -> Result<()> {
+    async fn save(&self, progress: &mut Progress<Notes>, save_at: &mut Instant) -> Result<()> {
         self.pace.reach(progress.rows);
         let is_owed = self.bookmark.work == Work::Owed;
-        let is_due = match progress.notes.suspects.len() {
-            0 => is_owed || saved.elapsed() >= SAVE_EVERY,
-            suspects => suspects >= self.pace.chunk_rows() || saved.elapsed() >= JUDGE_EVERY,
-        };
-        if is_due {
+        let (started, suspects) = (Instant::now(), progress.notes.suspects.len());
+        if is_owed || started >= *save_at || suspects >= self.pace.chunk_rows() {
             self.judge(&mut progress.notes).await?;
             let unsaved = progress.notes.found.split_off_unsaved();
             let is_current = self.bookmark.save(progress).await?;
             progress.notes.found.differences.extend(unsaved);
             ensure!(is_current || !is_owed, "the reconcile must start over");
-            *saved = Instant::now();
+            *save_at =
+                Instant::now() + (started.elapsed() * REST_FACTOR).clamp(SAVE_EVERY, LONGEST_REST);
         }
         Ok(())
     }
