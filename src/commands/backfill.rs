@@ -13,6 +13,7 @@ use crate::commands::progress;
 use crate::commands::target::Target;
 use crate::system::System;
 
+/// The arguments of `rowrelay backfill`.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]

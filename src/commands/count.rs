@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::commands::output::{Output, Verdict};
 use crate::system::System;
 
+/// The arguments of `rowrelay count`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A table with a [table.cache]

@@ -13,6 +13,7 @@ use crate::system::System;
 
 const PAGE: u32 = 500;
 
+/// What to do with dead letters.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show the parked changes, oldest first
@@ -30,6 +31,7 @@ pub enum Command {
     Drop(Choice),
 }
 
+/// The dead letters that a command is for.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct Choice {

@@ -40,6 +40,7 @@ const DIRECT: &str = "\
 transport = \"direct\"
 ";
 
+/// The arguments of `rowrelay init`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Print an example instead; needs no server

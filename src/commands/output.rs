@@ -13,6 +13,7 @@ pub enum Verdict {
     Finding,
 }
 
+/// Whether a command prints text or JSON.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Output {
     /// Print JSON

@@ -9,6 +9,7 @@ use rowrelay_engine::{Pace, Sink};
 
 const TEMPLATE: &str = "{prefix} {wide_bar} {human_pos} of about {human_len} rows, {eta} left";
 
+/// How fast a command may read.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Limit {
     /// Read at most this many rows a second

@@ -22,6 +22,7 @@ use crate::system::System;
 const PATIENCE: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(50);
 
+/// The arguments of `rowrelay reindex`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A table with a [table.search]

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::system::System;
 
+/// The arguments of `rowrelay tail`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A table, or a pattern over TABLE.TIER.OP in which `*` is one word and `#` any number

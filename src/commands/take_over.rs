@@ -17,6 +17,7 @@ use crate::identity;
 use crate::system::System;
 use rowrelay_diagnosis::Seen;
 
+/// The arguments of `rowrelay take-over`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Do it. Without this, only list what would be deleted

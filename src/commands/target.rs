@@ -6,6 +6,7 @@ use rowrelay_engine::{Mirror, Sink};
 
 use crate::system::System;
 
+/// The table and the sinks that a command is for.
 #[derive(clap::Args)]
 pub struct Target {
     /// A table of the config

@@ -15,6 +15,7 @@ use crate::commands::progress;
 use crate::commands::target::Target;
 use crate::system::System;
 
+/// The arguments of `rowrelay verify`.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]

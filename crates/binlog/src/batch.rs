@@ -9,6 +9,7 @@ use crate::position::Position;
 const BATCH_CHANGES: usize = 3000;
 const BATCH_BYTES: usize = 2 << 20;
 
+/// What some consecutive events ask for.
 #[derive(Default)]
 pub struct Batch {
     /// In the order of the log, and without versions.

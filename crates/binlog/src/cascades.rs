@@ -7,6 +7,7 @@ use rowrelay_change::TableName;
 use rowrelay_mysql::Database;
 use sqlx::Row;
 
+/// The foreign keys that change child rows by themselves.
 #[derive(Default)]
 pub struct Cascades(Vec<Reference>);
 

@@ -8,6 +8,7 @@ use encoding_rs::{GBK, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use rowrelay_mysql::Database;
 use sqlx::Row;
 
+/// How a column's bytes become text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Charset {
     Binary,

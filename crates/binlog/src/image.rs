@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::layout::Layout;
 use crate::value::Stored;
 
+/// One column of one logged row.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cell<'a> {
     /// Not logged, or logged only as an edit to its old value.

@@ -20,6 +20,7 @@ use crate::position::Position;
 
 const HEARTBEAT_V2: u8 = 41;
 
+/// Reads events in order, and fills a batch with what they mean.
 pub struct Interpreter<'a> {
     following: &'a Following,
     installation: Uuid,

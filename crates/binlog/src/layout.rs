@@ -9,12 +9,14 @@ use rowrelay_schema::{Column, Kind, Schema};
 use crate::charset::{Charset, Charsets};
 use crate::value::Stored;
 
+/// How a table's rows are laid out in the binlog.
 pub struct Layout {
     pub fields: Vec<Field>,
     /// Only the key, to build keys with. Empty if the table had no primary key.
     pub schema: Schema,
 }
 
+/// One column of a layout.
 pub struct Field {
     pub name: String,
     pub stored: Stored,

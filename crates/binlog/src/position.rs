@@ -9,6 +9,7 @@ use sqlx::mysql::MySqlRow;
 
 use crate::gtid::GtidSet;
 
+/// A place in the binlog of one server.
 #[derive(Clone, Debug)]
 pub struct Position {
     /// The file and offset mean nothing on any other server.

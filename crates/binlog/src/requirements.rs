@@ -11,6 +11,7 @@ use sqlx::{AssertSqlSafe, Row};
 use crate::cascades::Cascades;
 use crate::position::{either, log_status};
 
+/// A setting or a grant that binlog capture lacks, with its fix.
 pub struct Unmet {
     pub problem: String,
     pub fix: String,

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rowrelay_change::TableName;
 
+/// What a logged statement means for the tables.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Statement {
     Begin,

@@ -32,6 +32,7 @@ pub struct Address {
     ca: Option<String>,
 }
 
+/// The events that MySQL sends to a replica.
 pub struct Stream(BinlogStream);
 
 impl Address {

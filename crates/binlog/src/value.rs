@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::charset::Charset;
 use crate::json;
 
+/// The form in which the binlog holds a column's values.
 #[derive(Debug)]
 pub enum Stored {
     Integer {

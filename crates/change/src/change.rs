@@ -23,6 +23,7 @@ impl fmt::Display for Version {
     }
 }
 
+/// What a change did to its row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Op {

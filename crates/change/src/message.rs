@@ -11,6 +11,7 @@ pub struct Message {
     pub changes: Vec<Change>,
 }
 
+/// Why a message body cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum MessageError {
     // serde's own text quotes the input, which may hold row values.

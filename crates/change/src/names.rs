@@ -34,6 +34,7 @@ pub struct TableName {
     pub table: String,
 }
 
+/// Text that cannot name a table.
 #[derive(Debug, thiserror::Error)]
 #[error("a table name is `table` or `schema.table`, each part 1 to 64 characters")]
 pub struct InvalidTableName;

@@ -18,6 +18,7 @@ use crate::lock;
 
 const BATCH_BYTES: usize = 1 << 20;
 
+/// One sink's messages, in memory until they are applied.
 #[derive(Clone)]
 pub struct Queue {
     /// A send is given up once the sink has acknowledged nothing for this long.
@@ -50,6 +51,7 @@ struct Sent {
     numbers: Range<u64>,
 }
 
+/// A consumer's hold on one queue.
 pub struct Subscription {
     queue: Queue,
     number: u64,

@@ -78,6 +78,7 @@ pub(crate) struct App {
 
 pub(crate) type Shared = State<Arc<App>>;
 
+/// The hotel API, with its sockets open.
 pub struct Api {
     server: Server,
     app: Arc<App>,

@@ -21,6 +21,7 @@ const DESCRIPTION_LIFETIME: Duration = Duration::from_secs(1);
 /// A larger row is recorded by key alone and read by the relay, so it cannot fail your transaction.
 const PAYLOAD_BYTES: usize = 64 << 10;
 
+/// Why a change could not be recorded.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no row of `{0}` has that key; insert the row before recording it")]

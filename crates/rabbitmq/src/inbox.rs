@@ -17,6 +17,7 @@ use crate::{Broker, packing, serial};
 const PREFETCH: u16 = 128;
 const BATCH_BYTES: usize = 1 << 20;
 
+/// Consumes one sink's queue on a channel of its own.
 pub struct QueueInbox {
     broker: Broker,
     /// It tells this consumer's answers to a barrier from those of others.

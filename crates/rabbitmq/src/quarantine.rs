@@ -29,6 +29,7 @@ pub enum Operation {
     Delete,
 }
 
+/// Keeps the sinks whose queues do not answer off the shared connections.
 pub struct Quarantine {
     suspects: Mutex<HashSet<(Operation, String)>>,
     connections: Semaphore,

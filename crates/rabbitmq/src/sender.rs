@@ -29,6 +29,7 @@ const ALARM_CHECK: Duration = Duration::from_secs(1);
 /// A queue has this long to follow the probe, in case the whole broker had paused.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// Publishes to one sink's queue on a channel of its own.
 pub struct QueueSender {
     broker: Broker,
     sink: SinkName,

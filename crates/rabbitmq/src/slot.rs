@@ -9,6 +9,7 @@ use futures::{FutureExt, TryFutureExt};
 /// The error is kept as text, since every caller needs a copy.
 type Attempt<T> = Shared<BoxFuture<'static, Result<T, String>>>;
 
+/// Holds something that many callers share, and that one of them opens for all.
 pub struct Slot<T>(Mutex<Option<Attempt<T>>>);
 
 impl<T> Default for Slot<T> {

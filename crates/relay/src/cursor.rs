@@ -11,6 +11,7 @@ const MOST_GAPS: usize = 128;
 /// The first and last of some consecutive ids.
 pub type Run = (u64, u64);
 
+/// The ids that a reader has yet to see.
 #[derive(Clone, Default)]
 pub struct Cursor {
     high: u64,

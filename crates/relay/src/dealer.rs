@@ -36,6 +36,7 @@ struct Handle {
     aside: BTreeSet<String>,
 }
 
+/// The reader at the head of the outbox, with the lanes that it deals to.
 pub struct Dealer {
     shared: Arc<Shared>,
     reader: Reader,

@@ -27,6 +27,7 @@ const FEW: usize = 100;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(40);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// Publishes one table's entries, and keeps those whose rows must wait.
 pub struct Forwarder<'a> {
     shared: &'a Shared,
     table: Option<TableName>,

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 #[derive(Default)]
 pub struct InFlight(Mutex<Ids>);
 
+/// The ids in flight, with what it takes to forget them safely.
 #[derive(Default)]
 pub struct Ids {
     pub held: HashSet<u64>,

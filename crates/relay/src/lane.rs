@@ -27,6 +27,7 @@ pub enum Work {
     CatchUp(Reader),
 }
 
+/// One table's way through the relay.
 pub struct Lane<'a> {
     shared: &'a Shared,
     forwarder: Forwarder<'a>,

@@ -66,6 +66,7 @@ impl Scope {
     }
 }
 
+/// The rows of one read.
 pub struct Page {
     pub entries: Vec<Entry>,
     pub bytes: usize,

@@ -19,6 +19,7 @@ const LONGEST_SURVEY_PAUSE: Duration = Duration::from_secs(60);
 /// A read that takes this long, and is not full, has waded through such rows.
 const WADING: Duration = Duration::from_millis(10);
 
+/// Reads the rows of its scope that its cursor has not passed.
 pub struct Reader {
     pub scope: Scope,
     pub cursor: Cursor,

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::{Column, Kind};
 
+/// A value that does not fit its column's type.
 #[derive(Debug, thiserror::Error)]
 #[error("column `{}` holds a value that is not a {}; was it altered just now?", .0.name, .0.declared)]
 pub struct UnreadableValue(Box<Column>);

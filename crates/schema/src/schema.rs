@@ -16,6 +16,7 @@ pub struct Schema {
     pub zone: Option<Zone>,
 }
 
+/// Why a table cannot be described, or one of its rows read.
 #[derive(Debug, thiserror::Error)]
 pub enum SchemaError {
     #[error("table `{0}` does not exist, or this MySQL user may not SELECT from it")]

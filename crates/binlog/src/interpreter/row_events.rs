@@ -18,6 +18,7 @@ use crate::rows::{self, Logged};
 /// Table ids are not reused while the server runs, so the cache is emptied now and then.
 const MOST_TABLES: usize = 10_000;
 
+/// A table as the binlog last described it.
 pub struct Mapped {
     /// The event as it was. MySQL repeats it for every statement.
     described_by: Vec<u8>,

@@ -60,7 +60,7 @@ fn summary(sink: &SinkStatus) -> String {
                 .as_deref()
                 .filter(|_| record.state.served > 0)
                 .unwrap_or("first load");
-            parts.push(format!("pass due ({reason}), {} rows done", record.state.rows_done));
+            parts.push(format!("reconcile owed ({reason}), {} rows done", record.state.rows_done));
         }
         if record.state.repaired > 0 {
             parts.push(format!("{} repaired so far", record.state.repaired));
