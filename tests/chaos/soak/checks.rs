@@ -24,7 +24,7 @@ use crate::support::wait::{eventually, until_eq};
 #[derive(Default)]
 pub struct Checker {
     subscriber: Subscriber,
-    /// The last pass that each sink had begun when the round began.
+    /// The last reconcile that each sink had begun when the round began.
     passes: BTreeMap<String, u64>,
     doubts: Vec<Doubts>,
     exact_counts: usize,
@@ -53,14 +53,19 @@ impl Checker {
 
         let mut passes_now = passes(world).await;
         passes_now.insert(sink(world, backfilled), self.passes[&sink(world, backfilled)]);
-        assert_eq!(passes_now, self.passes, "a pass could have hidden a loss");
+        assert_eq!(passes_now, self.passes, "a reconcile could have hidden a loss");
 
         let doubted = eventually("status has just the findings that are due", async || {
             // Rowrelay cannot know that a restarted Redis kept everything.
             let mut doubted = plant.refreshed.borrow().clone();
             doubted.remove(&backfilled);
-            doubted.extend(owed(plant).await);
-            let (due, seen) = (findings_due(world, &doubted).await, findings_of(world).await);
+            let owed = owed(plant).await;
+            doubted.extend(&owed);
+            let (due, mut seen) = (findings_due(world, &doubted).await, findings_of(world).await);
+            // Changes have passed such a store by, and some of them may have been sampled.
+            for &store in &owed {
+                seen.remove(&format!("core_late {}", sink(world, store)));
+            }
             if seen == due { Ok(doubted) } else { Err(format!("saw {seen:?}, wanted {due:?}")) }
         })
         .await;
