@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rowrelay_change::TableName;
-use rowrelay_engine::{Comparison, Engine, Fault, Mirror, Reconciler, Remedy, Sink};
+use rowrelay_engine::{Comparison, Engine, Mirror, Reconciler, Remedy, Sink};
 use rowrelay_mysql::Lease;
 use rowrelay_runtime::{failpoint, within};
 use rowrelay_search::{Foreign, Reindex, SearchStore};
@@ -98,7 +98,7 @@ async fn replace(reindex: &Reindex, reconciler: Reconciler<'_>) -> Result<()> {
         progress::show(next, pace, reconciler.verify(comparison)).await?;
         // With no broker, a refused row that is written again is put off for a moment.
         for cause in [Cause::Busy, Cause::Refused, Cause::Busy] {
-            refuse_losses(reindex, engine, next, cause).await?;
+            refuse_losses(reindex, next, cause).await?;
         }
         drain(engine, next).await?;
         failpoint("reindex.before_swap");
@@ -128,22 +128,14 @@ async fn drain(engine: &Engine, next: &Mirror) -> Result<()> {
 }
 
 /// Readers must not lose a document because the new mapping refuses it.
-async fn refuse_losses(
-    reindex: &Reindex,
-    engine: &Engine,
-    next: &Mirror,
-    cause: Cause,
-) -> Result<()> {
+async fn refuse_losses(reindex: &Reindex, next: &Mirror, cause: Cause) -> Result<()> {
     const PAGE: u32 = 1000;
     let (schema, mut after) = (next.projection.schema().await?, Some(0));
     while let Some(id) = after {
         let page = parked::page(next.database(), next.name().as_str(), cause, id, PAGE).await?;
         after = page.get(PAGE as usize - 1).map(|last| last.id);
-        drain(engine, next).await?;
         let keys = page.into_iter().filter_map(|letter| letter.key).collect();
-        let differences = next.compare(&schema, keys).await?.into_iter();
-        let lost = differences.filter(|found| found.fault == Fault::Missing).map(|found| found.key);
-        if reindex.live_has_any(&Vec::from_iter(lost)).await? {
+        if reindex.live_has_any(&next.refused_among(&schema, keys).await?).await? {
             bail!(
                 "the new index refuses rows that the old one has, so nothing was swapped. See `rowrelay dead-letters list`"
             );

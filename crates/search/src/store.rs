@@ -16,7 +16,7 @@ use crate::stamp::Stamp;
 use crate::{Client, Settings, conditions, document, mapping, scan};
 
 /// How many pages of the ledger one step of housekeeping takes on, if they have expired.
-const EXPIRED_PAGES_AT_ONCE: usize = 10;
+const EXPIRED_PAGES_AT_ONCE: usize = 100;
 
 /// One table's index, with its aliases and its ledger.
 pub struct SearchStore {

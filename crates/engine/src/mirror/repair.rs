@@ -47,6 +47,19 @@ impl Mirror {
         Ok(left)
     }
 
+    /// Refreshes these keys, and returns those whose rows the store refuses and lacks.
+    pub async fn refused_among(&self, schema: &Schema, keys: Vec<Key>) -> Result<Vec<Key>> {
+        let mut refresh =
+            self.projection.refresh(schema, Selection::Keys(keys), Patience::Wait).await?;
+        let mut refused = Vec::new();
+        while let Some(changes) = refresh.next().await? {
+            refused.extend(self.apply(schema, &changes).await?.0.parked);
+        }
+        let mut held = self.store.holds(&refused).await?.into_iter();
+        refused.retain(|_| held.next() != Some(true));
+        Ok(refused)
+    }
+
     /// Clears a page of the dead letters whose key has had a later, good change. It returns where to go on.
     pub(crate) async fn clear_superseded(&self, after: u64) -> Result<u64> {
         let (database, sink) = (self.database(), self.name().as_str());
