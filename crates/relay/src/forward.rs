@@ -1,18 +1,21 @@
 //! Turns one table's outbox rows into changes, and publishes them.
 
-use std::collections::{HashMap, VecDeque};
+mod refresh;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use rowrelay_change::{Capture, Change, Key, Op, Payload, RawRow, TableName, Version};
 use rowrelay_engine::{Published, Route};
-use rowrelay_mysql::{Patience, PutOff, Refresh, Table, is_unavailable};
+use rowrelay_mysql::{PutOff, Table};
 use rowrelay_runtime::failpoint;
-use rowrelay_schema::Selection;
 use rowrelay_state::memos;
 use rowrelay_state::parked::{self, Cause, Parking};
 use serde::Serialize;
 use tokio::sync::mpsc::Sender;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -22,6 +25,8 @@ use crate::relay::Shared;
 const NOTE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 /// Rows beyond this many are left in the outbox, for a survey to find again.
 const WAITING_ROWS: usize = 10_000;
+/// This bounds what is kept of rows that have been sent, when deleting them is the slowest step.
+const UNCONFIRMED_ROWS: usize = 8 * PAGE_ROWS;
 /// This few waiting rows go along with every refresh.
 const FEW: usize = 100;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(40);
@@ -31,8 +36,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub struct Forwarder<'a> {
     shared: &'a Shared,
     table: Option<TableName>,
-    /// It takes each publication with the ids that are done once that is confirmed.
-    published: Sender<(Published, Vec<u64>)>,
+    published: Sender<Publication>,
+    unconfirmed: Arc<Semaphore>,
     /// The entries whose rows could not be read yet.
     waiting: VecDeque<Entry>,
     put_off: PutOff,
@@ -43,14 +48,19 @@ pub struct Forwarder<'a> {
     lacked_old_values: Option<Instant>,
 }
 
-/// The entries that ask for each key.
-type Asked = HashMap<Key, Vec<Entry>>;
+/// Changes that have been sent.
+pub struct Publication {
+    pub changes: Published,
+    /// The ids that are safe to delete once they are confirmed.
+    pub done: Vec<u64>,
+    _room: OwnedSemaphorePermit,
+}
 
 impl<'a> Forwarder<'a> {
     pub fn new(
         shared: &'a Shared,
         table: Option<TableName>,
-        published: Sender<(Published, Vec<u64>)>,
+        published: Sender<Publication>,
     ) -> Self {
         let (waiting, put_off, is_unreadable, lacked_old_values) = Default::default();
         let (pause, retry_at) = (SHORTEST_PAUSE, Instant::now());
@@ -58,6 +68,7 @@ impl<'a> Forwarder<'a> {
             shared,
             table,
             published,
+            unconfirmed: Semaphore::new(UNCONFIRMED_ROWS).into(),
             waiting,
             put_off,
             is_unreadable,
@@ -159,51 +170,6 @@ impl<'a> Forwarder<'a> {
         self.publish(route, &changes, done).await.map(|()| key_only)
     }
 
-    /// Publishes the current state of each key. The entries that this does not satisfy wait.
-    async fn refresh(&mut self, route: &Route, entries: Vec<Entry>) -> Result<()> {
-        let schema = match route.table.schema().await {
-            Ok(schema) => schema,
-            Err(error) => return self.put_off_table(route, error, entries),
-        };
-        let (mut asked, mut malformed) = (Asked::new(), Vec::new());
-        for entry in entries {
-            match schema.parse_key(&entry.key) {
-                Ok(key) => asked.entry(key).or_default().push(entry),
-                Err(error) => malformed.push((entry, error.to_string())),
-            }
-        }
-        self.park(malformed).await?;
-        let keys = Selection::Keys(asked.keys().cloned().collect());
-        let mut refresh = match Refresh::begin(&route.table, &schema, keys, Patience::PutOff).await
-        {
-            Ok(refresh) => refresh.continuing(std::mem::take(&mut self.put_off)),
-            Err(error) => return self.put_off_table(route, error, asked.into_values().flatten()),
-        };
-        for entry in asked.values_mut().flatten() {
-            entry.asked.get_or_insert(refresh.version());
-        }
-        let mut done = Vec::new();
-        loop {
-            match refresh.next().await {
-                Ok(Some(mut changes)) => {
-                    changes
-                        .iter_mut()
-                        .for_each(|change| done.extend(self.attribute(change, &mut asked)));
-                    self.publish(route, &changes, Vec::new()).await?;
-                }
-                Ok(None) => break,
-                Err(error) => {
-                    self.shared.in_flight.give_back(done.into_iter());
-                    return self.put_off_table(route, error, asked.into_values().flatten());
-                }
-            }
-        }
-        (self.put_off, self.is_unreadable) = (refresh.into_put_off(), false);
-        self.waiting.extend(asked.into_values().flatten());
-        // They are done only now, as the row of an absent key may have come under another spelling.
-        Ok(self.published.send((Published::default(), done)).await?)
-    }
-
     async fn publish<R: Serialize + Clone + Sync>(
         &mut self,
         route: &Route,
@@ -214,7 +180,7 @@ impl<'a> Forwarder<'a> {
             return Ok(());
         }
         self.shared.activity.busy();
-        self.published.send((self.shared.publisher.publish(route, changes).await?, done)).await?;
+        self.pass_on(self.shared.publisher.publish(route, changes).await?, done).await?;
         // This tells `status` that an expression is being asked about old values which nobody knows.
         if route.needs_old_values
             && self.lacked_old_values.is_none_or(|at| at.elapsed() > NOTE_AGAIN_AFTER)
@@ -232,45 +198,19 @@ impl<'a> Forwarder<'a> {
         Ok(())
     }
 
-    /// Makes a refreshed row stand in for the entries that had asked before its version was drawn,
-    /// and returns their ids.
-    fn attribute(&self, change: &mut Change, asked: &mut Asked) -> Vec<u64> {
-        let (version, entries) = (Some(change.version), asked.get_mut(&change.key).into_iter());
-        let satisfied =
-            entries.flat_map(|entries| entries.extract_if(.., |entry| entry.asked <= version));
-        let satisfied = Vec::from_iter(satisfied);
-        if let Some(last) = satisfied.iter().max_by_key(|entry| entry.id) {
-            (change.id, change.written_at) = (self.change_id(last), last.created_at);
-            change.traceparent.clone_from(&last.traceparent);
-        }
-        if change.op == Op::Update && satisfied.iter().any(|entry| entry.op == Some(Op::Insert)) {
-            change.op = Op::Insert;
-        }
-        satisfied.into_iter().map(|entry| entry.id).collect()
+    async fn pass_on(&self, changes: Published, done: Vec<u64>) -> Result<()> {
+        let _room = self
+            .unconfirmed
+            .clone()
+            .acquire_many_owned(done.len().min(UNCONFIRMED_ROWS) as u32)
+            .await?;
+        Ok(self.published.send(Publication { changes, done, _room }).await?)
     }
 
     /// The same each time a row is published. The time tells apart ids reissued after a restore.
     fn change_id(&self, entry: &Entry) -> Uuid {
         let name = [entry.id.to_be_bytes(), entry.created_at.timestamp_micros().to_be_bytes()];
         Uuid::new_v5(&self.shared.installation, name.as_flattened())
-    }
-
-    /// A table that was dropped, is locked or cannot be read is tried again, and fails nothing else.
-    fn put_off_table(
-        &mut self,
-        route: &Route,
-        error: anyhow::Error,
-        entries: impl IntoIterator<Item = Entry>,
-    ) -> Result<()> {
-        if is_unavailable(&error) {
-            return Err(error);
-        }
-        if !std::mem::replace(&mut self.is_unreadable, true) {
-            let (table, error) = (&route.table.name, format!("{error:#}"));
-            tracing::warn!(%table, error, "cannot read the table; its outbox rows wait");
-        }
-        self.waiting.extend(entries);
-        Ok(())
     }
 
     async fn park(&self, entries: Vec<(Entry, String)>) -> Result<()> {
@@ -282,7 +222,7 @@ impl<'a> Forwarder<'a> {
         };
         let (ids, parkings): (_, Vec<_>) = entries.into_iter().map(parking).unzip();
         parked::park(&self.shared.engine.database, parked::RELAY, &parkings).await?;
-        Ok(self.published.send((Published::default(), ids)).await?)
+        self.pass_on(Published::default(), ids).await
     }
 }
 

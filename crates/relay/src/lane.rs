@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rowrelay_change::TableName;
-use rowrelay_engine::Published;
 use rowrelay_runtime::failpoint;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{Receiver, UnboundedReceiver, UnboundedSender, channel};
 use tokio::time::{sleep_until, timeout_at};
 
-use crate::forward::Forwarder;
+use crate::forward::{Forwarder, Publication};
 use crate::outbox::Entry;
 use crate::reader::Reader;
 use crate::relay::Shared;
 
-/// How many publications may await their confirmation. The publisher bounds their size.
+/// How many publications may await their confirmation.
 const UNCONFIRMED: usize = 256;
 const PAGES_IN_A_TURN: usize = 32;
 
@@ -112,13 +111,13 @@ impl Lane<'_> {
 }
 
 /// Passes on the ids of the rows that are safe to delete.
-async fn confirm(shared: &Shared, mut published: Receiver<(Published, Vec<u64>)>) -> Result<()> {
-    while let Some((changes, ids)) = published.recv().await {
-        shared.publisher.confirm(changes).await?;
+async fn confirm(shared: &Shared, mut published: Receiver<Publication>) -> Result<()> {
+    while let Some(publication) = published.recv().await {
+        shared.publisher.confirm(publication.changes).await?;
         shared.activity.succeeded();
-        if !ids.is_empty() {
+        if !publication.done.is_empty() {
             failpoint("relay.after_confirms");
-            shared.done.send(ids).await?;
+            shared.done.send(publication.done).await?;
         }
     }
     Ok(())
