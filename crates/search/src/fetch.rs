@@ -1,6 +1,9 @@
 //! Reads documents by id as they are right now, whether or not they are searchable yet.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
+use backon::{ConstantBuilder, Retryable};
 use rowrelay_change::{Row, Version};
 use serde::Deserialize;
 use serde_json::json;
@@ -39,16 +42,30 @@ pub async fn leading(
         return Ok(Vec::new());
     }
     let (path, request) = (format!("{alias}/_mget"), |count| json!({ "ids": ids[..count] }));
-    let (count, reply) = size.post(client, &path, (1, ids.len()), request).await?;
-    size.learn(count, &reply);
-    parse(&reply, count)
+    patiently(|| async {
+        let (count, reply) = size.post(client, &path, (1, ids.len()), request).await?;
+        size.learn(count, &reply);
+        parse(&reply, count)
+    })
+    .await
 }
 
 async fn fetch(client: &Client, path: &str, ids: &[&str]) -> Result<Vec<Fetched>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    parse(&client.post(path, &json!({ "ids": ids })).await?, ids.len())
+    patiently(|| async { parse(&client.post(path, &json!({ "ids": ids })).await?, ids.len()) })
+        .await
+}
+
+/// Unlike a write, a read does not wait for the shards of an index that another process has just made.
+async fn patiently<F: Future<Output = Result<Vec<Fetched>>>>(
+    read: impl FnMut() -> F,
+) -> Result<Vec<Fetched>> {
+    let starting = ConstantBuilder::new().with_delay(Duration::from_millis(200)).with_max_times(15);
+    let has_no_shard =
+        |error: &anyhow::Error| error.to_string().ends_with("no_shard_available_action_exception");
+    read.retry(starting).sleep(tokio::time::sleep).when(has_no_shard).await
 }
 
 fn parse(reply: &Reply, asked: usize) -> Result<Vec<Fetched>> {
