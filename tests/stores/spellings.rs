@@ -1,7 +1,7 @@
 //! Each store knows how it spells its keys, so that a delete under another spelling finds them.
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{load_words, words};
 use crate::support::wait::{until, until_eq};
@@ -62,11 +62,10 @@ async fn spellings_that_an_earlier_release_kept_in_mysql_move_into_the_stores_de
     let world = World::new().await;
     load_words(&world, &words(700)).await;
     // This leaves the stores and MySQL as the earlier release would have.
-    world.search_ok(Method::POST, &format!("{LEDGER}/_refresh"), Value::Null).await;
-    let records_only = json!({ "query": { "bool": { "must_not": { "ids": {
-        "values": ["sha256:floor", "sha256:mark", "sha256:newest"],
-    } } } } });
-    world.search_ok(Method::POST, &format!("{LEDGER}/_delete_by_query"), records_only).await;
+    let entries = world.documents(LEDGER).await.unwrap();
+    for id in entries.keys().filter(|id| id.starts_with("sha256:spellings:")) {
+        world.search_ok(Method::DELETE, &format!("{LEDGER}/_doc/{id}"), Value::Null).await;
+    }
     let unlink = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end";
     world.redis_call::<()>(&["EVAL", unlink, "0", IN_REDIS]).await;
     for (sink, keys) in [
