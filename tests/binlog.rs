@@ -14,7 +14,6 @@ use sqlx::Row;
 
 use crate::support::cache::CACHE_CONFIG;
 use crate::support::items::Outbox::{self, Nothing};
-use crate::support::private_mysql::PrivateMysql;
 use crate::support::process::Process;
 use crate::support::wait::until_eq;
 use crate::support::world::World;
@@ -23,15 +22,9 @@ const NO_GTIDS: &[&str] = &["--gtid-mode=OFF"];
 const READING: &str = "reading the binlog";
 const RECONCILING: &str = "the table will be reconciled";
 
-async fn on_private_mysql(options: &[&str]) -> World {
-    let mut world = World::new().await;
-    world.use_private_mysql(PrivateMysql::start(options).await).await;
-    world
-}
-
 /// Rows 1 to 20 of `items`, bound for an index and a cache. Nothing has run yet.
 async fn configured(options: &[&str]) -> World {
-    let world = on_private_mysql(options).await;
+    let world = World::on_private_mysql(options).await;
     let world = world.with_items_and(&format!("{CACHE_CONFIG}count_by = ['label']")).await;
     set_capture(&world, "binlog");
     world.set_automatic(true);

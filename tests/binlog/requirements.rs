@@ -1,8 +1,9 @@
 //! The settings and grants that binlog capture needs.
 
-use super::{READING, on_private_mysql};
+use super::READING;
 use crate::support::faults::reported;
 use crate::support::servers::Server;
+use crate::support::world::World;
 
 const CONFIG: &str = r#"
 name = "{name}"
@@ -27,7 +28,7 @@ fn documented_grants(block: usize) -> String {
 #[tokio::test]
 async fn what_is_missing_is_named_with_its_statement_and_the_documented_grants_are_enough() {
     // The last keeps cascades out of the binlog on servers that would log them.
-    let world = on_private_mysql(&[
+    let world = World::on_private_mysql(&[
         "--binlog-format=MIXED",
         "--binlog-row-metadata=MINIMAL",
         "--loose-innodb-native-foreign-keys=ON",

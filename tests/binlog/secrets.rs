@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{READING, on_private_mysql};
+use super::READING;
 use crate::support::process::Process;
 use crate::support::wait::until_eq;
 use crate::support::world::World;
@@ -17,7 +17,7 @@ cache.prefix = "{name}-{table}"
 "#;
 
 async fn configured(options: &[&str], sections: &str) -> World {
-    let world = on_private_mysql(options).await;
+    let world = World::on_private_mysql(options).await;
     world.sql(TABLES).await;
     world.write_config(&format!("name = '{{name}}'\n{sections}"));
     world.migrate().await;

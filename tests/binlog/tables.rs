@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::{READING, configured, on_private_mysql, set_capture, settled, under_writes};
+use super::{READING, configured, set_capture, settled, under_writes};
 use crate::support::items::Outbox::{KeyOnly, Nothing};
 use crate::support::wait::until_eq;
+use crate::support::world::World;
 
 #[tokio::test]
 async fn a_table_moves_to_the_binlog_and_back_while_it_is_written() {
@@ -31,7 +32,7 @@ async fn a_table_moves_to_the_binlog_and_back_while_it_is_written() {
 
 #[tokio::test]
 async fn a_pattern_picks_up_later_tables_but_not_denied_or_keyless_ones() {
-    let world = on_private_mysql(&[]).await;
+    let world = World::on_private_mysql(&[]).await;
     world.write_config(
         r#"
         name = "{name}"
@@ -76,7 +77,7 @@ async fn a_pattern_picks_up_later_tables_but_not_denied_or_keyless_ones() {
 
 #[tokio::test]
 async fn a_matched_table_with_a_dot_in_its_name_is_followed() {
-    let world = on_private_mysql(&[]).await;
+    let world = World::on_private_mysql(&[]).await;
     world.write_config(
         r#"
         name = "{name}"
