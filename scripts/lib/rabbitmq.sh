@@ -13,7 +13,7 @@ rabbitmq_environment() {
     RABBITMQ_NODENAME="rowrelay-$stack@localhost"
     RABBITMQ_DIST_PORT="${port[distribution]}"
     RABBITMQ_CTL_DIST_PORT_MIN="${port[rabbitmqctl]}"
-    RABBITMQ_CTL_DIST_PORT_MAX="$((port[rabbitmqctl] + 19))"
+    RABBITMQ_CTL_DIST_PORT_MAX="$((port[rabbitmqctl] + 9))"
     RABBITMQ_CONF_ENV_FILE="$dir/rabbitmq-env.conf"
     RABBITMQ_CONFIG_FILE="$dir/rabbitmq.conf"
     RABBITMQ_ENABLED_PLUGINS_FILE="$dir/enabled_plugins"

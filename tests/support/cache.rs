@@ -10,6 +10,7 @@ use sqlx::{Column, Row};
 use tempfile::TempDir;
 use url::Url;
 
+use super::deployment::RedisClient;
 use super::port::Port;
 use super::search::same;
 use super::servers::{Server, servers};
@@ -25,14 +26,34 @@ pub const COUNT: &str = "{name}:{name}-row:count";
 pub type Hash = BTreeMap<String, String>;
 
 impl World {
+    /// What `REDIS_URL` is set to.
+    pub fn redis_url(&self) -> String {
+        match &self.deployment {
+            Some(deployment) => deployment.url(),
+            None => self.url(Server::Redis).into(),
+        }
+    }
+
+    /// A connection to the only primary. A cluster needs `redis_client`.
     pub async fn redis(&self) -> MultiplexedConnection {
-        connect(&self.url(Server::Redis)).await.unwrap()
+        let Some(deployment) = &self.deployment else {
+            return connect(&self.url(Server::Redis)).await.unwrap();
+        };
+        eventually("the primary answers", async || deployment.primary().await.connect().await).await
+    }
+
+    /// Takes commands and pipelines wherever the keys are.
+    pub async fn redis_client(&self) -> RedisClient {
+        match &self.deployment {
+            Some(deployment) => RedisClient::routed(deployment.clone()),
+            None => RedisClient::Single(self.redis().await),
+        }
     }
 
     /// One command. `{name}` is filled in.
     pub async fn redis_call<T: FromRedisValue>(&self, words: &[&str]) -> T {
         let words: Vec<_> = words.iter().map(|word| self.fill(word)).collect();
-        Cmd::new().arg(words).query_async(&mut self.redis().await).await.unwrap()
+        Cmd::new().arg(words).query_async(&mut self.redis_client().await).await.unwrap()
     }
 
     /// Empty if there is no such key.
@@ -60,7 +81,7 @@ impl World {
             return BTreeMap::new();
         }
         keys.iter().for_each(|key| _ = reads.hgetall(key));
-        let hashes: Vec<Hash> = reads.query_async(&mut self.redis().await).await.unwrap();
+        let hashes: Vec<Hash> = reads.query_async(&mut self.redis_client().await).await.unwrap();
         keys.iter().map(|key| key.split_once(':').unwrap().1.to_owned()).zip(hashes).collect()
     }
 
@@ -127,14 +148,14 @@ impl World {
     pub(super) async fn remove_keys(&self) {
         let keys = self.redis_keys("{name}*").await;
         if !keys.is_empty() {
-            Cmd::unlink(keys).exec_async(&mut self.redis().await).await.unwrap();
+            Cmd::unlink(keys).exec_async(&mut self.redis_client().await).await.unwrap();
         }
     }
 
     /// From now on this world uses a Redis of its own, which it may reconfigure, flush or restart.
     /// `settings` are arguments of `redis-server`.
     pub async fn use_private_redis(&mut self, settings: &[&str]) {
-        let program = format!("{}/bin/redis-server", servers(&["prefix"]).await.trim());
+        let program = format!("{}/bin/redis-server", servers(&["redis-prefix"]).await.trim());
         let port = Port::reserve();
         let (mut command, directory) = (Command::new(program), TempDir::new().unwrap());
         command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]);
@@ -143,7 +164,7 @@ impl World {
         let mut redis =
             PrivateRedis { url, command, child: None, _port: port, _directory: directory };
         redis.start().await;
-        self.private_redis = Some(redis);
+        (self.private_redis, self.deployment) = (Some(redis), None);
     }
 
     pub fn private_redis(&mut self) -> &mut PrivateRedis {

@@ -4,6 +4,8 @@ pub mod browser;
 pub mod cache;
 #[allow(dead_code, reason = "each test of the Canal server uses a part")]
 pub mod canal;
+#[allow(dead_code, reason = "each test of Sentinel and Cluster uses a part")]
+pub mod deployment;
 pub mod dump;
 pub mod faults;
 pub mod hotels;

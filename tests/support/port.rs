@@ -22,10 +22,14 @@ impl Port {
         // At random, so that a client of a server that has ended is unlikely to meet its successor.
         fastrand::choose_multiple(PORTS, 100).into_iter().find_map(reserve).expect("a free port")
     }
+
+    pub fn number(&self) -> u16 {
+        self.lock.local_addr().unwrap().port()
+    }
 }
 
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lock.local_addr().unwrap().port().fmt(f)
+        self.number().fmt(f)
     }
 }

@@ -86,13 +86,17 @@ impl Server {
     }
 
     pub fn pid(self) -> Option<u32> {
-        let printed = command(&["pid", &self.name()]).output().unwrap().stdout;
-        String::from_utf8(printed).ok()?.trim().parse().ok()
+        pid_of(&self.name())
     }
 
     fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
+}
+
+pub fn pid_of(server: &str) -> Option<u32> {
+    let printed = command(&["pid", server]).output().unwrap().stdout;
+    String::from_utf8(printed).ok()?.trim().parse().ok()
 }
 
 /// Runs `scripts/servers`, for instance with `["rabbitmqctl", "list_queues"]`.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use lapin::{Channel, Connection, ConnectionProperties};
@@ -14,6 +15,7 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::cache::PrivateRedis;
+use super::deployment::Deployment;
 use super::private_mysql::PrivateMysql;
 use super::process::{Launch, Process};
 use super::proxy::Proxy;
@@ -28,6 +30,8 @@ pub struct World {
     pub search_url: Option<Url>,
     pub(super) private_mysql: Option<PrivateMysql>,
     pub(super) private_redis: Option<PrivateRedis>,
+    /// A Redis Cluster or Sentinel, in place of the one Redis.
+    pub(super) deployment: Option<Arc<Deployment>>,
     launches: AtomicU32,
     has_broker: AtomicBool,
     turn: Turn,
@@ -55,18 +59,23 @@ impl World {
             search_url: None,
             private_mysql: None,
             private_redis: None,
+            deployment: Deployment::from_environment().await.map(Arc::new),
             launches: AtomicU32::new(0),
             has_broker: AtomicBool::new(true),
             turn,
         }
     }
 
+    /// A `Url` has one host, so that of a Redis deployment names one node. `redis_url` names all.
     pub fn url(&self, server: Server) -> Url {
         if let (Server::Search, Some(own)) = (server, &self.search_url) {
             return own.clone();
         }
         if let (Server::Redis, Some(private)) = (server, &self.private_redis) {
             return private.url.clone();
+        }
+        if let (Server::Redis, Some(deployment)) = (server, &self.deployment) {
+            return deployment.url_of(&deployment.seeds()[..1]).parse().unwrap();
         }
         let mut url = match (server, &self.private_mysql) {
             (Server::Mysql, Some(private)) => private.url.clone(),
@@ -131,6 +140,7 @@ impl World {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.directory.path()).env_clear();
         command.envs(Server::ALL.map(|server| (server.variable(), self.url(server).to_string())));
+        command.env(Server::Redis.variable(), self.redis_url());
         if !self.has_broker.load(Ordering::Relaxed) {
             command.env_remove(Server::Rabbitmq.variable());
         }
@@ -258,7 +268,9 @@ impl World {
         {
             self.search_call(Method::DELETE, index, None).await;
         }
-        if self.private_redis.is_none() {
+        if self.private_redis.is_none()
+            && !self.deployment.as_ref().is_some_and(|it| it.is_private())
+        {
             self.remove_keys().await;
         }
         self.sql("SET SESSION lock_wait_timeout = 30; DROP DATABASE IF EXISTS {name}").await;
@@ -270,6 +282,7 @@ impl Drop for World {
         if let Turn::Alone { .. } = self.turn {
             Server::ALL.iter().for_each(|server| _ = server.signal(Signal::CONT));
             script(&["up"]);
+            self.deployment.iter().for_each(|deployment| deployment.restore_stack());
         }
         // A failed test leaves its data to be looked at.
         if !std::thread::panicking() {
