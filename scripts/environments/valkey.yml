@@ -1,0 +1,3 @@
+# Valkey in Redis's place, beside the default set's other servers.
+redis:
+  - valkey-server=9
