@@ -37,11 +37,11 @@ async fn a_policy_that_evicts_any_key_is_refused() {
 }
 
 #[tokio::test]
-async fn redis_cluster_is_refused() {
+async fn a_node_of_a_cluster_is_refused_as_a_single_server() {
     // The bus's default port, 10,000 above the server's, may be taken or out of range.
     let bus = Port::reserve();
     let settings = ["--cluster-enabled", "yes", "--cluster-port", &bus.to_string()];
-    a_server_is_refused(&settings, "Redis Cluster").await;
+    a_server_is_refused(&settings, "redis+cluster://").await;
 }
 
 #[tokio::test]

@@ -1,138 +1,171 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+//! One server, the primary that sentinels name, or a cluster, behind one interface.
+//!
+//! A primary that has been replaced may go on answering, and what it takes is lost. So a reply counts
+//! only if its server was still named a primary at most [`LEASE`] before it came. A reconcile that
+//! starts that long after a failover therefore comes after every write that the old primary took.
+
+mod address;
+mod node;
+mod reply;
+mod route;
+pub(crate) mod slot;
+mod topology;
+
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use redis::aio::MultiplexedConnection;
-use redis::{
-    AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisError, RedisResult, ScriptInvocation,
-};
+use redis::{Cmd, FromRedisValue};
 use rowrelay_runtime::{Refusal, Scope};
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
 
+use self::address::Address;
+pub(crate) use self::address::Deployment;
+pub(crate) use self::node::Node;
+pub(crate) use self::reply::FULL;
+pub(crate) use self::topology::Topology;
 use crate::keyspace::Probes;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(2);
-/// The client's own limit is 500 ms, which a batch on a busy server can exceed.
-const CALL_LIMIT: Duration = Duration::from_secs(20);
+pub(crate) const LEASE: Duration = Duration::from_secs(1);
 
-/// Errors after which a new connection may do better, as when a name has moved to a new primary.
-const RECONNECT_AFTER: [&str; 3] = ["READONLY", "MASTERDOWN", "NOAUTH"];
-
-/// One attempt to connect. All who wait for it share its result, so that none waits for two.
-type Attempt = Arc<OnceCell<Result<MultiplexedConnection, Arc<RedisError>>>>;
-
-/// One connection to Redis, which all clones share. It is made on first use, and again if it fails.
+/// All clones share one connection to each server.
 #[derive(Clone)]
 pub struct Client {
-    redis: redis::Client,
-    attempt: Arc<Mutex<Attempt>>,
+    address: Arc<Address>,
+    /// The topology of one server never changes.
+    single: Option<Arc<Topology>>,
+    known: Arc<Mutex<Known>>,
     pub(crate) probes: Arc<Probes>,
 }
 
+/// What came of asking for the primaries. All who wait share a failure, so that none waits for many.
+#[derive(Default)]
+struct Known {
+    asked_at: Option<Instant>,
+    topology: Option<Arc<Topology>>,
+    failure: Option<anyhow::Error>,
+}
+
 impl Client {
-    /// `ca`, in PEM, signs the certificate of a `rediss://` server.
+    /// `ca`, in PEM, signs the certificates of servers that are reached with TLS.
     pub fn new(url: &str, ca: Option<&str>) -> Result<Client> {
-        // The parser's own message may quote the password.
-        let mut redis = redis::Client::open(url).map_err(|_| {
-            anyhow!("REDIS_URL must have the form redis[s]://[USER:PASSWORD@]HOST:PORT[/DB]")
-        })?;
-        let server = redis.get_connection_info().clone();
-        if let (Some(ca), redis::ConnectionAddr::TcpTls { .. }) = (ca, server.addr()) {
-            let trust = redis::TlsCertificates { client_tls: None, root_cert: Some(ca.into()) };
-            redis =
-                redis::Client::build_with_tls(server, trust).context("`ca_file` is not valid")?;
-        }
-        Ok(Client { redis, attempt: Arc::default(), probes: Arc::default() })
-    }
-
-    pub(crate) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        let (attempt, mut connection) = self.connection().await?;
-        self.settle(&attempt, command.query_async(&mut connection).await)
-    }
-
-    pub(crate) async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T> {
-        let (attempt, mut connection) = self.connection().await?;
-        self.settle(&attempt, commands.query_async(&mut connection).await)
-    }
-
-    pub(crate) async fn invoke<T: FromRedisValue>(
-        &self,
-        script: &ScriptInvocation<'_>,
-    ) -> Result<T> {
-        let (attempt, mut connection) = self.connection().await?;
-        self.settle(&attempt, script.invoke_async(&mut connection).await)
-    }
-
-    /// Makes the next call connect again, for a caller that gave up waiting on a connection that
-    /// may be half open. Calls that are under way keep the old one.
-    pub(crate) fn disconnect(&self) {
-        *self.current() = Attempt::default();
-    }
-
-    async fn connection(&self) -> Result<(Attempt, MultiplexedConnection)> {
-        let attempt = self.current().clone();
-        let connect = async || {
-            let config = AsyncConnectionConfig::new()
-                .set_connection_timeout(Some(CONNECT_LIMIT))
-                .set_response_timeout(Some(CALL_LIMIT));
-            self.redis.get_multiplexed_async_connection_with_config(&config).await.map_err(Arc::new)
-        };
-        let connection = attempt.get_or_init(connect).await.clone();
-        let connection = connection.inspect_err(|_| self.discard(&attempt)).with_context(|| {
-            format!("cannot connect to Redis at {}", self.redis.get_connection_info().addr())
-        })?;
-        Ok((attempt, connection))
-    }
-
-    /// A late failure of an old connection must not cost the one that has replaced it.
-    fn discard(&self, failed: &Attempt) {
-        let mut current = self.current();
-        if Arc::ptr_eq(&current, failed) {
-            *current = Attempt::default();
-        }
-    }
-
-    fn settle<T>(&self, attempt: &Attempt, result: RedisResult<T>) -> Result<T> {
-        result.map_err(|error| {
-            // An error with a code is the server's answer to one call, over a sound connection.
-            if error.code().is_none_or(|code| RECONNECT_AFTER.contains(&code)) {
-                self.discard(attempt);
-            }
-            if let Some(text) = refusal(&error) {
-                return Refusal { scope: Scope::Part, text }.into();
-            }
-            match error.kind() {
-                // Its text quotes the reply, which may hold a row.
-                redis::ErrorKind::Parse | redis::ErrorKind::UnexpectedReturnType => {
-                    anyhow!("Redis's answer is not what was expected")
-                }
-                _ => anyhow!(error).context("a call to Redis failed"),
-            }
+        let address = Address::parse(url, ca)?;
+        let single = address.listed.first().filter(|_| address.deployment == Deployment::Single);
+        let single = single.cloned().map(Topology::single).map(Arc::new);
+        Ok(Client {
+            address: address.into(),
+            single,
+            known: Arc::default(),
+            probes: Arc::default(),
         })
     }
 
-    fn current(&self) -> MutexGuard<'_, Attempt> {
-        self.attempt.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn deployment(&self) -> &Deployment {
+        &self.address.deployment
     }
-}
 
-/// What to tell the operator, if waiting will not end this error.
-fn refusal(error: &RedisError) -> Option<String> {
-    // Redis may go on to quote the arguments, which hold rows.
-    let detail = error.detail()?.split(", with args").next()?;
-    let lower = detail.to_lowercase();
-    if error.code() == Some("NOPERM")
-        || lower.contains("acl failure")
-        || lower.contains("the user executing")
-    {
-        Some(format!(
-            "Redis denies its user a right that Rowrelay needs; grant it with ACL SETUSER: {detail}"
-        ))
-    } else if lower.contains("unknown command") || lower.contains("unknown redis command") {
-        Some(format!(
-            "Redis lacks a command that Rowrelay needs; remove its `rename-command`: {detail}"
-        ))
-    } else {
-        None
+    pub(crate) fn is_cluster(&self) -> bool {
+        self.address.deployment == Deployment::Cluster
+    }
+
+    /// Runs a command whose keys are all in one slot.
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: Cmd) -> Result<T> {
+        self.query_all(vec![command]).await?.pop().context("Redis did not answer")
+    }
+
+    /// Runs such commands in any order, and returns their replies in the order given.
+    pub(crate) async fn query_all<T: FromRedisValue>(&self, commands: Vec<Cmd>) -> Result<Vec<T>> {
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let topology = self.topology().await?;
+        let replies = self.while_current(&topology, self.route(&topology, commands)).await?;
+        replies.into_iter().map(reply::parse).collect()
+    }
+
+    /// Fails unless the primaries are still these when the call ends. It does not wait for a silent
+    /// one that has been replaced.
+    pub(crate) async fn while_current<T>(
+        &self,
+        topology: &Topology,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        if self.single.is_some() {
+            return call.await;
+        }
+        let failover = async {
+            loop {
+                sleep(LEASE).await;
+                if self.topology().await.is_ok_and(|now| now.roster != topology.roster) {
+                    break;
+                }
+            }
+        };
+        let result = tokio::select! {
+            biased;
+            result = call => Some(result?),
+            () = failover => None,
+        };
+        let is_current = self.topology_within(LEASE).await?.roster == topology.roster;
+        result.filter(|_| is_current).context("Redis's primaries have changed")
+    }
+
+    /// Deals the places of these keys into groups of at most `most`, each of which one script may take.
+    pub(crate) fn by_slot<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a str>,
+        most: usize,
+    ) -> Vec<Vec<usize>> {
+        let (mut groups, mut open) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        for (place, key) in keys.enumerate() {
+            let slot = if self.is_cluster() { slot::of(key) } else { 0 };
+            let group = open.entry(slot).or_insert(groups.len());
+            match groups.get_mut(*group).filter(|group| group.len() < most) {
+                Some(group) => group.push(place),
+                None => {
+                    *group = groups.len();
+                    groups.push(vec![place]);
+                }
+            }
+        }
+        groups
+    }
+
+    pub(crate) async fn topology(&self) -> Result<Arc<Topology>> {
+        self.topology_within(LEASE / 2).await
+    }
+
+    /// Makes the next calls connect again, for a caller that gave up waiting on a connection that
+    /// may be half open.
+    pub(crate) fn disconnect(&self) {
+        let known = self.known.try_lock().ok().and_then(|known| known.topology.clone());
+        self.single.iter().chain(&known).flat_map(|it| &it.primaries).for_each(Node::disconnect);
+    }
+
+    /// The primaries as they were at most this long ago.
+    async fn topology_within(&self, age: Duration) -> Result<Arc<Topology>> {
+        if let Some(single) = &self.single {
+            return Ok(single.clone());
+        }
+        let called_at = Instant::now();
+        let mut known = self.known.lock().await;
+        let is_recent = known.asked_at.is_some_and(|asked_at| asked_at + age >= called_at);
+        if !is_recent {
+            let asked_at = Some(Instant::now());
+            match Topology::discover(&self.address, known.topology.as_deref()).await {
+                Ok(found) => (known.topology, known.failure) = (Some(found.into()), None),
+                Err(error) => known.failure = Some(error),
+            }
+            known.asked_at = asked_at;
+        }
+        match &known.failure {
+            Some(error) if error.is::<Refusal>() => {
+                Err(Refusal { scope: Scope::Part, text: format!("{error:#}") }.into())
+            }
+            Some(error) => Err(anyhow!("{error:#}")),
+            None => known.topology.clone().context("Redis has no primary"),
+        }
     }
 }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use rowrelay_runtime::within;
 
 use crate::layout::Layout;
-use crate::{Client, Settings, scripts};
+use crate::scripts::{self, With};
+use crate::{Client, Settings};
 
 /// Reads one table's published counts. They are absent while they may not be exact.
 #[derive(Clone)]
@@ -16,11 +17,11 @@ pub struct Counter {
 
 impl Counter {
     pub fn new(client: Client, owner: &str, settings: &Settings) -> Counter {
-        Counter { client, layout: Layout::new(owner, &settings.prefix) }
+        Counter { layout: Layout::new(&client, owner, &settings.prefix), client }
     }
 
     pub async fn total(&self) -> Result<Option<u64>> {
-        self.client.query(&redis::Cmd::get(self.layout.named("count"))).await
+        self.client.query(redis::Cmd::get(self.layout.total())).await
     }
 
     /// For a caller with a slower way to the same answer.
@@ -30,9 +31,9 @@ impl Counter {
 
     /// The total and each group's size, at one moment. Rows where the column is NULL are in no group.
     pub async fn by(&self, column: &str) -> Result<Option<(u64, BTreeMap<String, u64>)>> {
-        let mut read = self.layout.call(&scripts::GROUPS);
+        let read = self.layout.call(&scripts::GROUPS, [self.layout.groups(column)]).with(column);
         let (counted, total, groups): (Option<String>, Option<u64>, _) =
-            self.client.invoke(read.arg(column)).await?;
+            self.client.query(read).await?;
         // The column may have joined `count_by` after these counts were made.
         let counted: Vec<String> = serde_json::from_str(counted.as_deref().unwrap_or("[]"))?;
         Ok(total.filter(|_| counted.iter().any(|name| name == column)).map(|total| (total, groups)))

@@ -1,15 +1,20 @@
-//! Finds keys by their prefix, which Redis can do only by going through all that it has.
+//! Finds keys by how they start, which Redis can do only by going through all that it has.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use tokio::sync::oneshot::{Sender, channel};
 
 use crate::Client;
+use crate::client::{Node, Topology};
+use crate::scripts::With;
 
-/// Who waits to hear whether each prefix has keys.
-type Asked = HashMap<Vec<u8>, Vec<Sender<bool>>>;
+/// Tells whether a name that starts rightly is one that is looked for.
+type Test = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
+
+/// Who waits to hear whether there are keys, by their names up to a colon.
+type Asked = HashMap<Vec<u8>, Vec<(Test, Sender<bool>)>>;
 
 /// Lets the caches that start together share one SCAN of the keyspace.
 #[derive(Default)]
@@ -24,27 +29,56 @@ impl Probes {
     }
 }
 
-impl Client {
-    /// One step of a SCAN over the keys under a prefix.
-    pub(crate) async fn scan_step(
-        &self,
-        prefix: &[u8],
-        cursor: u64,
-    ) -> Result<(u64, Vec<Vec<u8>>)> {
-        let pattern: Vec<u8> = prefix.iter().flat_map(|&byte| [b'\\', byte]).chain(*b"*").collect();
-        let mut scan = redis::cmd("SCAN");
-        self.query(scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(5000)).await
+/// A SCAN of each primary in turn.
+pub struct Scan {
+    topology: Arc<Topology>,
+    pattern: Vec<u8>,
+    primary: usize,
+    cursor: u64,
+}
+
+impl Scan {
+    pub async fn next(&mut self) -> Result<Option<Vec<Vec<u8>>>> {
+        let Some(primary) = self.topology.primaries.get(self.primary) else { return Ok(None) };
+        let names;
+        (self.cursor, names) = self.step(primary).await?;
+        self.primary += usize::from(self.cursor == 0);
+        Ok(Some(names))
     }
 
-    /// Whether any key is under `prefix`, which ends in a colon.
-    pub(crate) async fn has_keys_under(&self, prefix: &str) -> Result<bool> {
+    pub async fn try_each_primary(self) -> Result<()> {
+        for primary in &self.topology.primaries {
+            self.step(primary).await?;
+        }
+        Ok(())
+    }
+
+    async fn step(&self, primary: &Node) -> Result<(u64, Vec<Vec<u8>>)> {
+        let scan = redis::cmd("SCAN").with((self.cursor, "MATCH", &self.pattern, "COUNT", 5000));
+        primary.query(&scan).await
+    }
+}
+
+impl Client {
+    pub(crate) async fn scan(&self, start: &[u8]) -> Result<Scan> {
+        let pattern = start.iter().flat_map(|&byte| [b'\\', byte]).chain(*b"*").collect();
+        Ok(Scan { topology: self.topology().await?, pattern, primary: 0, cursor: 0 })
+    }
+
+    /// Whether any key passes the test. The name of such a key starts with `start`.
+    pub(crate) async fn has_keys(
+        &self,
+        start: &str,
+        test: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+    ) -> Result<bool> {
+        let (prefix, test): (_, Test) = (start.trim_end_matches(|c| c != ':'), Arc::new(test));
         loop {
             let (sender, mut answer) = channel();
             {
                 let mut asked = self.probes.asked();
                 let senders = asked.entry(prefix.into()).or_default();
-                senders.retain(|sender| !sender.is_closed());
-                senders.push(sender);
+                senders.retain(|(_, sender)| !sender.is_closed());
+                senders.push((test.clone(), sender));
             }
             let _turn = tokio::select! {
                 biased;
@@ -70,18 +104,21 @@ impl Client {
     async fn probe(&self, mut asked: Asked) -> Result<()> {
         let prefixes = asked.keys().map(Vec::as_slice);
         let common = prefixes.reduce(common_start).unwrap_or_default().to_vec();
-        let mut cursor = Some(0);
-        while let Some(from) = cursor.filter(|_| !asked.is_empty()) {
-            let (next, names) = self.scan_step(&common, from).await?;
+        let mut scan = self.scan(&common).await?;
+        while !asked.is_empty()
+            && let Some(names) = scan.next().await?
+        {
             for name in &names {
-                let colons = (0..name.len()).filter(|&at| name[at] == b':');
-                for sender in colons.filter_map(|at| asked.remove(&name[..=at])).flatten() {
-                    sender.send(true).ok();
+                for end in (0..=name.len()).filter(|&end| end == 0 || name[end - 1] == b':') {
+                    let Some(senders) = asked.get_mut(&name[..end]) else { continue };
+                    for (_, sender) in senders.extract_if(.., |(test, _)| test(name)) {
+                        sender.send(true).ok();
+                    }
                 }
             }
-            cursor = (next != 0).then_some(next);
+            asked.retain(|_, senders| !senders.is_empty());
         }
-        for sender in asked.into_values().flatten() {
+        for (_, sender) in asked.into_values().flatten() {
             sender.send(false).ok();
         }
         Ok(())

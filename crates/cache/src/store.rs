@@ -1,37 +1,53 @@
 mod claim;
+mod content;
+mod copies;
 mod counts;
+mod invalidation;
 mod links;
 mod loss;
+mod ownership;
+mod place;
+mod placement;
 mod read;
 mod scan;
 mod spellings;
+mod strays;
 mod trial;
 mod write;
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
 use rowrelay_engine::{
-    Counts, Filter, Generation, Held, Note, Origin, Outcome, Page, Spelling, Store, fingerprint,
+    Counts, Filter, Generation, Held, Invalidator, Note, Origin, Outcome, Page, Removal, Spelling,
+    Store, Strays,
 };
 use rowrelay_schema::Schema;
-use serde_json::{Value, json};
 
+use self::invalidation::Invalidation;
+use self::placement::Placement;
 use crate::layout::Layout;
-use crate::{Client, Settings, scripts};
+use crate::scripts::{self, With};
+use crate::{Client, Format, Settings};
 
 /// Redis serves nobody else during a script. This many rows take a few milliseconds.
 const SCRIPT_ROWS: usize = 250;
 
-/// One table's hashes, counts and bookkeeping in Redis.
+/// One table's entries, counts and bookkeeping in Redis.
 pub struct CacheStore {
     name: SinkName,
     client: Client,
     layout: Layout,
     settings: Settings,
-    /// Changes whenever the config asks for something else to be kept.
     config_hash: String,
+    placement: Mutex<Placement>,
+    /// How many entries to ask for at once, going by the size of the last ones.
+    wave: AtomicUsize,
+    invalidation: Invalidation,
 }
 
 impl CacheStore {
@@ -39,20 +55,27 @@ impl CacheStore {
     pub fn new(client: Client, owner: &str, mut settings: Settings) -> CacheStore {
         settings.count_by.sort();
         settings.count_by.dedup();
-        let mut kept = vec![json!(settings.rows), json!(settings.count_by)];
-        // A config without `where` must keep the hash that Redis has on record for it.
-        kept.extend(settings.filter.iter().map(|filter| json!(filter.fingerprint())));
+        let (layout, config_hash) =
+            (Layout::new(&client, owner, &settings.prefix), settings.config_hash());
         CacheStore {
             name: settings.sink_name(),
-            layout: Layout::new(owner, &settings.prefix),
-            config_hash: fingerprint(&Value::from(kept).to_string()),
+            // The first call finds out, and declares no entry before then.
+            placement: Mutex::new(Placement::Bare),
+            wave: AtomicUsize::new(SCRIPT_ROWS),
+            invalidation: Invalidation::new(client.clone(), layout.clone(), config_hash.clone()),
             client,
+            layout,
             settings,
+            config_hash,
         }
     }
 
-    async fn raise_field(&self, field: &str, to: impl redis::ToRedisArgs) -> Result<()> {
-        self.client.invoke(self.layout.call(&scripts::RAISE).arg(field).arg(to)).await
+    fn invalidates(&self) -> bool {
+        self.settings.format == Format::Invalidate
+    }
+
+    async fn raise_field(&self, field: &str, to: u64) -> Result<()> {
+        self.client.query(self.layout.call(&scripts::RAISE, []).with((field, to))).await
     }
 }
 
@@ -67,7 +90,7 @@ impl Store for CacheStore {
     }
 
     fn uses(&self, column: &str) -> bool {
-        self.settings.rows || self.settings.counts_by(column)
+        self.settings.uses(column)
     }
 
     async fn check(&self, origin: &Origin) -> Result<()> {
@@ -107,21 +130,42 @@ impl Store for CacheStore {
         self.have_versions(keys).await
     }
 
-    fn expected(&self, _schema: &Schema, _key: &Key, row: Row) -> Result<Row> {
-        Ok(self.content_of(&row))
+    async fn holds_whole(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.are_placed(keys).await
+    }
+
+    fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row> {
+        self.content_of(schema, key, &row)
+    }
+
+    fn allow_for_expiry(&self, expected: &mut Row, held: &Row) {
+        content::allow_for_expiry(expected, held);
+    }
+
+    async fn uncompared(&self, _schema: &Schema) -> Result<Vec<String>> {
+        Ok(Vec::from_iter(self.invalidates().then(|| "(the application's entries)".to_owned())))
     }
 
     fn is_remnant(&self, content: &Row) -> bool {
-        self.settings.rows && content.columns().eq([read::COUNTED])
+        self.lacks_entry(content)
     }
 
     fn scan<'a>(
         &'a self,
-        schema: &'a Schema,
+        _schema: &'a Schema,
         rows: usize,
         from: Option<String>,
     ) -> BoxStream<'a, Result<Page>> {
-        scan::pages(self, schema, rows, from)
+        scan::pages(self, rows, from)
+    }
+
+    async fn strays(
+        &self,
+        schema: &Schema,
+        generation: &Generation,
+        removal: Removal,
+    ) -> Result<Strays> {
+        self.find_strays(schema, generation, removal).await
     }
 
     async fn spellings(&self, plain: &[Key]) -> Result<Vec<Key>> {
@@ -134,7 +178,7 @@ impl Store for CacheStore {
 
     async fn note(&self, note: Note) -> Result<Version> {
         let read = redis::Cmd::hget(self.layout.named("meta"), note.as_str());
-        Ok(Version(self.client.query::<Option<u64>>(&read).await?.unwrap_or_default()))
+        Ok(Version(self.client.query::<Option<u64>>(read).await?.unwrap_or_default()))
     }
 
     async fn raise(&self, note: Note, to: Version) -> Result<()> {
@@ -147,6 +191,10 @@ impl Store for CacheStore {
 
     fn links(&self) -> Option<&dyn rowrelay_engine::Links> {
         Some(self)
+    }
+
+    fn invalidator(&self) -> Option<&dyn Invalidator> {
+        self.invalidates().then_some(self)
     }
 
     async fn take_over(&self, origin: &Origin) -> Result<()> {

@@ -40,7 +40,8 @@ pub use reconciler::{Comparison, Reconciler, Remedy, Verification};
 pub use rowrelay_transport::Transport;
 pub use sink::{Received, Sink};
 pub use store::{
-    Counts, Filter, Generation, Held, Linked, Links, Note, Origin, Outcome, Page, READ_BYTES,
-    REMEMBER_DELETES, Spelling, Store, TAG_DIGITS, Tag, WrongCount, fingerprint,
+    Counts, Filter, Generation, Held, Invalidator, Linked, Links, Note, Origin, Outcome, Page,
+    READ_BYTES, REMEMBER_DELETES, Removal, Spelling, Store, Strays, TAG_DIGITS, Tag, WrongCount,
+    fingerprint,
 };
 pub use supervisor::Settings;

@@ -6,6 +6,7 @@ mod filter;
 mod repair;
 mod rival;
 mod skip;
+mod strays;
 
 use std::sync::Arc;
 
@@ -44,7 +45,7 @@ impl Mirror {
         let installation = installation::id(self.database()).await?;
         let schema = self.projection.schema().await?;
         self.check_filter(&schema)?;
-        Ok(Origin { installation, schema, database: self.database().clone() })
+        Ok(Origin { installation, schema, projection: self.projection.clone() })
     }
 
     /// Parks what the store refuses. It also returns the keys whose rows must be read again.
@@ -125,11 +126,14 @@ impl Sink for Mirror {
         let turn = self.turn_to_link(&schema).await?;
         let linked = self.links_of_changes(&schema, &changes).await?;
         let skipped = self.take_skipped(&schema, &mut changes).await?;
+        // Any other projection makes its row from more than the one that a change has brought.
+        let takes_rows = self.projection.as_table().is_some();
+        if let Some(invalidator) = self.store.invalidator().filter(|_| takes_rows) {
+            invalidator.notice(&schema, &all_presented(&schema, &changes)).await?;
+        }
         let mut changes = Change::newest_per_key(changes);
         let mut unsure = self.other_spellings(&schema, &changes).await?;
         let horizon = Utc::now() - REMEMBER_DELETES + TimeDelta::days(1);
-        // Any other projection makes its row from more than the one that a change has brought.
-        let takes_rows = self.projection.as_table().is_some();
         let needs_reading = |change: &mut Change| {
             change.lacks_row()
                 || change.written_at < horizon

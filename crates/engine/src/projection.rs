@@ -56,6 +56,11 @@ pub trait Projection: Relation {
         Ok(Vec::new())
     }
 
+    /// The sets of columns, besides the key, that are unique and never NULL.
+    async fn unique_keys(&self, _schema: &Schema) -> Result<Vec<Vec<String>>> {
+        Ok(Vec::new())
+    }
+
     /// It can be off by half.
     async fn estimated_rows(&self) -> Result<u64>;
 }

@@ -19,7 +19,7 @@ use self::judge::Judge;
 use self::run::{Mode, Notes, Run};
 pub use self::verification::Verification;
 use crate::mirror::Current;
-use crate::{Engine, Mirror, Note, Pace, Sink, refresh};
+use crate::{Engine, Generation, Mirror, Note, Pace, Removal, Sink, refresh};
 
 /// Brings one store level with its projection, or compares the two, while writes go on.
 #[derive(Clone, Copy)]
@@ -130,6 +130,8 @@ impl Reconciler<'_> {
         };
         let Progress { rows, notes: Notes { copied, .. }, .. } =
             run.finish(saved.unwrap_or_default()).await?;
+        let generation = Generation(state.generation.unwrap_or_default());
+        self.mirror.strays(schema, &generation, Removal::Strays).await?;
         sinks::finish_reconcile(database, sink, state.serving, rows).await?;
         run.bookmark.remove().await?;
         if state.served > 0 && !rewrite {
@@ -194,6 +196,12 @@ impl Reconciler<'_> {
             if ended.is_ok() || work != Work::Sweep { run.bookmark.remove().await } else { Ok(()) };
         let mut found = Verification { resumed_after, ..ended?.notes.found };
         removed?;
+        let removal = if repairs { Removal::Strays } else { Removal::Nothing };
+        let strays = mirror.strays(&schema, &generation, removal).await?;
+        if repairs && strays.count > 0 {
+            sinks::note_repaired(database, sink, usize::try_from(strays.count)?).await?;
+        }
+        found.add_strays(strays);
         mirror.store.check_readable(&mirror.origin().await?).await?;
         found.uncompared = mirror.store.uncompared(&schema).await?;
         if let Some(counts) = mirror.store.counts() {

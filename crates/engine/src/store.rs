@@ -2,23 +2,28 @@
 
 mod counts;
 mod filter;
+mod invalidator;
 mod links;
 mod values;
+
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
-use rowrelay_mysql::{Database, versions};
+use rowrelay_mysql::versions;
 use rowrelay_schema::Schema;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 pub use self::counts::{Counts, WrongCount};
 pub use self::filter::Filter;
+pub use self::invalidator::Invalidator;
 pub use self::links::{Linked, Links, TAG_DIGITS, Tag};
-pub use self::values::{Generation, Held, Note, Outcome, Page, Spelling};
+pub use self::values::{Generation, Held, Note, Outcome, Page, Removal, Spelling, Strays};
+use crate::Projection;
 
 /// About the most that a store reads at once. It passes this only for the sake of one wide row.
 pub const READ_BYTES: usize = 2 << 20;
@@ -31,13 +36,18 @@ pub const REMEMBER_DELETES: TimeDelta = TimeDelta::days(7);
 pub struct Origin {
     pub installation: Uuid,
     pub schema: Schema,
-    pub(crate) database: Database,
+    pub(crate) projection: Arc<dyn Projection>,
 }
 
 impl Origin {
     /// A version above that of every change committed so far.
     pub async fn draw_version(&self) -> Result<Version> {
-        versions::draw(&self.database).await
+        versions::draw(self.projection.database()).await
+    }
+
+    /// The sets of columns, besides the key, that tell its rows apart.
+    pub async fn unique_keys(&self) -> Result<Vec<Vec<String>>> {
+        self.projection.unique_keys(&self.schema).await
     }
 }
 
@@ -93,8 +103,16 @@ pub trait Store: Send + Sync {
     /// It reads no content.
     async fn holds(&self, keys: &[Key]) -> Result<Vec<bool>>;
 
+    /// The same, but an entry whose write was cut short does not count.
+    async fn holds_whole(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.holds(keys).await
+    }
+
     /// The content that `read` should give for this row.
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
+
+    /// Takes out of that content what the store has let expire, as `held` shows.
+    fn allow_for_expiry(&self, _expected: &mut Row, _held: &Row) {}
 
     /// The fields of that content which `read` does not give back, and so cannot be compared.
     async fn uncompared(&self, _schema: &Schema) -> Result<Vec<String>> {
@@ -122,6 +140,12 @@ pub trait Store: Send + Sync {
         rows: usize,
         from: Option<String>,
     ) -> BoxStream<'a, Result<Page>>;
+
+    /// Looks for the entries to which no key leads, and which a scan therefore misses. It comes
+    /// after this generation has been given every row.
+    async fn strays(&self, _: &Schema, _: &Generation, _: Removal) -> Result<Strays> {
+        Ok(Strays::default())
+    }
 
     /// The keys that it may hold whose plain spelling is one of these, apart from the plain ones.
     async fn spellings(&self, plain: &[Key]) -> Result<Vec<Key>>;
@@ -152,6 +176,11 @@ pub trait Store: Send + Sync {
 
     /// Its record of its rows' parents, if it can keep one.
     fn links(&self) -> Option<&dyn Links> {
+        None
+    }
+
+    /// Itself, if it only deletes what others have cached.
+    fn invalidator(&self) -> Option<&dyn Invalidator> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! Expressions over a row's columns.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -67,6 +68,12 @@ impl Field {
 
     pub fn evaluate(&self, schema: &Schema, row: &Row) -> Result<serde_json::Value> {
         value::to_json(self.conform(schema, self.result(schema, row)?)?)
+    }
+
+    /// The same, borrowed from the row where the expression is nothing but a column.
+    pub fn value<'a>(&self, schema: &Schema, row: &'a Row) -> Result<Cow<'a, serde_json::Value>> {
+        let evaluated = || self.evaluate(schema, row).map(Cow::Owned);
+        self.unchanged(schema, row).map_or_else(evaluated, |value| Ok(Cow::Borrowed(value)))
     }
 
     /// Whether the result is other than false, NULL, zero or empty.

@@ -18,20 +18,31 @@ use crate::{Column, Kind, Schema};
 #[error("the key does not fit the table's key: expected {0}")]
 pub struct MalformedKey(String);
 
-impl Schema {
-    pub fn key_of(&self, row: &Row) -> Key {
-        let part = |column: &Column| match (&column.kind, row.get(&column.name)) {
+impl Column {
+    /// Its value in a row, as a key spells it.
+    pub fn key_part(&self, row: &Row) -> Value {
+        match (&self.kind, row.get(&self.name)) {
             (Kind::Binary { .. }, Some(Value::String(encoded))) => {
                 hex::encode(BASE64_STANDARD.decode(encoded).unwrap_or_default()).into()
             }
             // A date with a zero month or day is null in the row, but tells rows apart.
             (_, Some(Value::Null)) => {
-                let date = row.detail(&column.name).filter(|date| !is_zero(date));
+                let date = row.detail(&self.name).filter(|date| !is_zero(date));
                 date.map(|date| date.replacen(' ', "T", 1)).into()
             }
             (_, value) => value.cloned().unwrap_or_default(),
-        };
-        join(self.key.iter().map(part).collect())
+        }
+    }
+
+    /// Whether a key could spell one of its values exactly so.
+    pub fn is_key_part(&self, text: &str) -> bool {
+        Part::parse(&self.kind, text).is_some_and(|part| join(vec![part.value]).as_str() == text)
+    }
+}
+
+impl Schema {
+    pub fn key_of(&self, row: &Row) -> Key {
+        join(self.key.iter().map(|column| column.key_part(row)).collect())
     }
 
     /// The one spelling of a key that was typed by hand: `[1, "2"]` is `[1,2]`.

@@ -77,13 +77,7 @@ pub fn build<'a>(
         add(column, Cow::Borrowed(value));
     }
     for (name, field) in settings.computed() {
-        let value = match field.unchanged(schema, row) {
-            Some(value) => Cow::Borrowed(value),
-            None => {
-                Cow::Owned(field.evaluate(schema, row).with_context(|| format!("field `{name}`"))?)
-            }
-        };
-        add(name, value);
+        add(name, field.value(schema, row).with_context(|| format!("field `{name}`"))?);
     }
     if let Cow::Owned(_) = id(key) {
         document.push((KEY_FIELD.into(), Cow::Owned(key.as_str().into())));

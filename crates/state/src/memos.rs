@@ -41,6 +41,8 @@ pub enum Kind {
     Columns,
     /// The binlog has shown this of the table's working copy.
     Copied,
+    /// The sink's store has this many entries that an earlier config has left under other names.
+    Leftovers,
 }
 
 /// One stored memo.
@@ -70,6 +72,7 @@ impl Kind {
             Kind::Altered => "altered",
             Kind::Columns => "columns",
             Kind::Copied => "copied",
+            Kind::Leftovers => "leftovers",
         }
     }
 }

@@ -49,7 +49,6 @@ async fn check_redis(system: &System, report: &mut Report) -> bool {
             "use a single primary, with `maxmemory-policy noeviction` in its redis.conf".to_owned()
         }
     };
-    let detail =
-        result.map(|server| format!("version {}, and evicts none of our keys", server.version));
+    let detail = result.map(|server| format!("{server}, and evicts none of our keys"));
     report.note("redis", detail, fix)
 }

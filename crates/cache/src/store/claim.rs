@@ -1,4 +1,4 @@
-//! Makes sure that a prefix is ours, and notices when Redis may have lost some of it.
+//! Opens a cache, and notices when Redis may have lost some of it.
 
 use std::collections::HashMap;
 
@@ -7,21 +7,23 @@ use rowrelay_engine::{Generation, Origin};
 use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
 use serde_json::json;
+use tokio::time::sleep_until;
 use uuid::Uuid;
 
 use super::CacheStore;
-use crate::layout::BUCKETS;
-use crate::scripts;
-use crate::server::ServerInfo;
+use crate::scripts::{self, With};
+use crate::server::Servers;
 
-/// Format 2 marks the versions of rows whose hash Rowrelay did not write. Format 1 reads as it.
-const FORMAT: &str = "2";
-const FORMATS: [&str; 2] = ["1", FORMAT];
+/// Format 2 marks the versions of rows whose hash Rowrelay did not write, and format 3 has records
+/// of strings, of names and of invalidated rows. Each earlier one reads as it.
+const FORMAT: &str = "3";
+const FORMATS: [&str; 3] = ["1", "2", FORMAT];
 
 pub(super) struct Inspection {
-    meta: HashMap<String, String>,
-    run_id: String,
-    pub evictions: u64,
+    pub meta: HashMap<String, String>,
+    pub servers: Servers,
+    /// Whether entries are placed, or are going to be.
+    pub is_placed: bool,
 }
 
 impl Inspection {
@@ -30,7 +32,7 @@ impl Inspection {
     }
 
     /// Refuses bookkeeping that is not for this release and table.
-    fn check_table(&self, schema: &Schema, prefix: &str) -> Result<()> {
+    pub fn check_table(&self, schema: &Schema, prefix: &str) -> Result<()> {
         if self.field("format").is_empty() {
             return Ok(());
         }
@@ -64,123 +66,124 @@ impl Inspection {
 
 impl CacheStore {
     pub(super) async fn claim(&self, origin: &Origin) -> Result<Generation> {
-        let server = self.client.server().await?;
-        self.note_policy(&server, origin).await?;
-        let seen = self.inspect_on(server, origin).await?;
-        if seen.field("run_id") == seen.run_id
+        let servers = self.client.servers().await?;
+        self.note_policy(&servers, origin).await?;
+        let seen = self.inspect_on(servers, origin).await?;
+        let is_sound = seen.servers.have_kept(seen.field("run_id"), seen.field("promotions"))
             && seen.field("shape") == self.config_hash
             && !seen.field("floor").is_empty()
             && ["unsound", "may_evict", "versions_lost"]
                 .iter()
-                .all(|flag| seen.field(flag).is_empty())
-        {
-            if seen.field("format") != FORMAT {
-                self.raise_field("format", FORMAT).await?;
-            }
+                .all(|flag| seen.field(flag).is_empty());
+        let generation = if is_sound {
+            let mut news = server_fields(&seen.servers);
+            news.retain(|(field, value)| seen.field(field) != value);
+            self.amend(&seen, &news).await?;
             self.excuse_evictions(&seen).await?;
-            return Ok(Generation(seen.field("generation").to_owned()));
+            seen.field("generation").to_owned()
+        } else {
+            self.rebuild(&seen, origin).await?
+        };
+        self.read_placement().await?;
+        if seen.is_placed {
+            self.finish_backlogs(&origin.schema).await?;
         }
-        // A delete from before now may have been forgotten, so no earlier change can be trusted.
-        let floor = origin.draw_version().await?;
-        let mut rebuild = self.layout.call(&scripts::REBUILD);
-        rebuild.arg(seen.field("generation")).arg(&[
-            ("format", FORMAT.to_owned()),
-            ("installation", origin.installation.to_string()),
-            ("table", origin.schema.table.table.clone()),
-            ("generation", Uuid::new_v4().to_string()),
-            ("run_id", seen.run_id.clone()),
-            ("evictions", seen.evictions.to_string()),
-            ("floor", floor.to_string()),
-            ("shape", self.config_hash.clone()),
-            ("count_by", json!(self.settings.count_by).to_string()),
-            ("keeps_rows", u8::from(self.settings.rows).to_string()),
-        ]);
-        if self.settings.rows {
-            rebuild.arg("owns_rows").arg(1);
-        }
-        Ok(Generation(self.client.invoke(&rebuild).await?))
+        Ok(Generation(generation))
     }
 
-    /// Claims the prefix whatever it holds. The rows stay readable until a reconcile replaces each.
-    pub(super) async fn seize(&self, origin: &Origin) -> Result<()> {
-        let meta = self.meta().await?;
-        let differs = |field, ours: String| meta.get(field).is_some_and(|theirs| *theirs != ours);
-        if differs("installation", origin.installation.to_string())
-            || differs("table", origin.schema.table.table.clone())
-        {
-            // Its versions mean nothing here.
-            self.client.invoke::<()>(&self.layout.call(&scripts::WITHHOLD)).await?;
-            let keys = ["meta", "deleted", "tally"].map(|name| self.layout.named(name));
-            let keys: Vec<_> = (0..BUCKETS)
-                .flat_map(|bucket| [self.layout.versions(bucket), self.layout.spellings(bucket)])
-                .chain(self.layout.all_links())
-                .chain(keys)
-                .collect();
-            self.client.query::<()>(&redis::Cmd::unlink(keys)).await?;
+    /// Sets fields of meta, unless a new generation has begun since it was seen.
+    pub(super) async fn amend(&self, seen: &Inspection, fields: &[(&str, String)]) -> Result<()> {
+        if fields.is_empty() {
+            return Ok(());
         }
-        if self.settings.rows {
-            self.client.invoke::<()>(&self.layout.call(&scripts::SEIZE)).await?;
+        let amend = self.layout.call(&scripts::AMEND, []).with((seen.field("generation"), fields));
+        self.client.query(amend).await
+    }
+
+    pub(super) async fn inspect(&self, origin: &Origin) -> Result<Inspection> {
+        self.inspect_on(self.client.servers().await?, origin).await
+    }
+
+    /// Refuses a config that does not fit these rows or servers.
+    pub(super) async fn check_config(&self, origin: &Origin) -> Result<()> {
+        let (settings, schema) = (&self.settings, &origin.schema);
+        settings.check_columns(schema)?;
+        if settings.check_key(schema, &[]).is_err() {
+            settings.check_key(schema, &origin.unique_keys().await?)?;
+        }
+        if self.client.is_cluster() && self.layout.public.contains(['{', '}']) {
+            refuse!(
+                "on Redis Cluster a `prefix` cannot hold braces, as `{}` does",
+                settings.prefix
+            );
         }
         Ok(())
     }
 
-    /// Gives this installation what a Rowrelay wrote for the table, and nothing that another tool did.
-    pub(super) async fn restamp(&self, origin: &Origin) -> Result<()> {
-        let seen = self.look(self.client.check_server().await?).await?;
+    pub(super) async fn look(&self, servers: Servers) -> Result<Inspection> {
+        let meta = self.meta().await?;
+        let needs_placing =
+            self.client.is_cluster() || self.settings.has_template() || self.invalidates();
+        Ok(Inspection { is_placed: needs_placing || meta.contains_key("placed"), meta, servers })
+    }
+
+    pub(super) async fn meta(&self) -> Result<HashMap<String, String>> {
+        self.client.query(redis::Cmd::hgetall(self.layout.named("meta"))).await
+    }
+
+    pub(super) async fn meta_field(&self, name: &str) -> Result<Option<String>> {
+        self.client.query(redis::Cmd::hget(self.layout.named("meta"), name)).await
+    }
+
+    async fn inspect_on(&self, servers: Servers, origin: &Origin) -> Result<Inspection> {
+        self.check_config(origin).await?;
+        servers.check()?;
+        let mut seen = self.look(servers).await?;
+        self.check_names_are_free(&mut seen, origin).await?;
         seen.check_table(&origin.schema, &self.layout.rows)?;
-        let mut adopt = self.layout.call(&scripts::ADOPT);
-        self.client.invoke::<()>(adopt.arg(origin.installation.to_string())).await?;
-        self.inspect(origin).await.map(drop)
-    }
-
-    pub(super) async fn inspect(&self, origin: &Origin) -> Result<Inspection> {
-        self.inspect_on(self.client.server().await?, origin).await
-    }
-
-    async fn inspect_on(&self, server: ServerInfo, origin: &Origin) -> Result<Inspection> {
-        let (schema, prefix) = (&origin.schema, &self.layout.rows);
-        self.settings.check_counted(schema)?;
-        server.check()?;
-        let mut seen = self.look(server).await?;
-        if self.settings.rows
-            && seen.field("owns_rows").is_empty()
-            && self.client.has_keys_under(prefix).await?
-        {
-            // Another process may have claimed the prefix and written to it during the scan.
-            seen.meta = self.meta().await?;
-            let only_meta_was_lost = seen.meta.is_empty() && self.holds_versions().await?;
-            if seen.field("owns_rows").is_empty() && !only_meta_was_lost {
-                refuse!(
-                    "Redis holds keys under `{prefix}` that Rowrelay did not write. Choose another `prefix`, \
-                     or take them over with `rowrelay backfill {} --sink cache --take-over`",
-                    schema.table
-                );
-            }
-        }
-        seen.check_table(schema, prefix)?;
-        seen.check_installation(origin, prefix)?;
+        seen.check_installation(origin, &self.layout.rows)?;
         self.check_versions(&seen)?;
         Ok(seen)
     }
 
-    pub(super) async fn look(&self, server: ServerInfo) -> Result<Inspection> {
-        Ok(Inspection {
-            meta: self.meta().await?,
-            evictions: server.evictions(),
-            run_id: server.run_id,
-        })
+    /// Returns the new generation.
+    async fn rebuild(&self, seen: &Inspection, origin: &Origin) -> Result<String> {
+        sleep_until(seen.servers.settled_at).await;
+        // A delete from before now may have been forgotten, so no earlier change can be trusted.
+        let floor = origin.draw_version().await?;
+        let fields = [
+            ("installation", origin.installation.to_string()),
+            ("table", origin.schema.table.table.clone()),
+            ("generation", Uuid::new_v4().to_string()),
+            ("promotions", seen.servers.promotions()),
+            ("evictions", seen.servers.evictions().to_string()),
+            ("floor", floor.to_string()),
+            ("shape", self.config_hash.clone()),
+            ("count_by", json!(self.settings.count_by).to_string()),
+            ("keeps_rows", u8::from(self.settings.keeps_entries()).to_string()),
+        ];
+        let rebuild = self.call_on_counts(&scripts::REBUILD).await?;
+        let rebuild = rebuild.with((seen.field("generation"), seen.is_placed, self.invalidates()));
+        let fields = (&fields, server_fields(&seen.servers), self.claim_on_names(seen));
+        self.client.query(rebuild.with(fields)).await
     }
 
-    async fn meta(&self) -> Result<HashMap<String, String>> {
-        self.client.query(&redis::Cmd::hgetall(self.layout.named("meta"))).await
+    /// Does what a process that was killed may have left undone.
+    async fn finish_backlogs(&self, schema: &Schema) -> Result<()> {
+        self.copy_counts().await?;
+        self.convert().await?;
+        if self.invalidates() {
+            self.invalidation.resume();
+        }
+        self.release_left_names(schema).await
     }
+}
 
-    pub(super) async fn meta_field(&self, name: &str) -> Result<Option<String>> {
-        self.client.query(&redis::Cmd::hget(self.layout.named("meta"), name)).await
-    }
-
-    async fn holds_versions(&self) -> Result<bool> {
-        let buckets: Vec<_> = (0..BUCKETS).map(|bucket| self.layout.versions(bucket)).collect();
-        Ok(self.client.query::<u32>(&redis::Cmd::exists(buckets)).await? > 0)
-    }
+/// The fields of meta that may change within a generation, as when a cluster gains a primary.
+fn server_fields(servers: &Servers) -> Vec<(&'static str, String)> {
+    vec![
+        ("format", FORMAT.to_owned()),
+        ("run_id", servers.runs()),
+        ("roster", servers.roster.clone()),
+    ]
 }

@@ -1,15 +1,18 @@
-//! The parents of each row, which `lua/link.lua` writes.
+//! The parents of each row, which `lua/home/link.lua` writes.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
+use redis::Cmd;
 use rowrelay_change::{Key, Version};
 use rowrelay_engine::{Generation, Linked, Links, TAG_DIGITS, Tag};
 use serde_json::json;
 
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::layout::{self, BUCKETS};
-use crate::scripts;
+use crate::scripts::{self, With};
 
 const PAGE_KEYS: usize = 1000;
 const BUCKETS_AT_ONCE: usize = 64;
@@ -25,23 +28,25 @@ impl Links for CacheStore {
             let arguments = |Linked { key, version, tags }: &Linked| {
                 json!([key, layout::bucket(key).to_string(), version.to_string(), tags.concat()])
             };
-            let mut call = self.layout.call(&scripts::LINK);
-            call.arg(serde_json::Value::from_iter(chunk.iter().map(arguments)).to_string());
-            call.arg(chunk.iter().all(|linked| linked.tags.is_empty()));
-            self.client.invoke::<()>(&call).await?;
+            let json = serde_json::Value::from_iter(chunk.iter().map(arguments)).to_string();
+            let has_no_tags = chunk.iter().all(|linked| linked.tags.is_empty());
+            let hashes = chunk.iter().map(|linked| self.layout.links(layout::bucket(&linked.key)));
+            let sets =
+                chunk.iter().flat_map(|linked| &linked.tags).map(|tag| self.layout.children(tag));
+            let (mut keys, mut undeclared) = (BTreeSet::new(), Vec::from_iter(hashes.chain(sets)));
+            while !undeclared.is_empty() {
+                keys.extend(undeclared);
+                let call = self.layout.call(&scripts::LINK, keys.iter().cloned());
+                undeclared = self.client.query(call.with((&json, has_no_tags))).await?;
+            }
         }
         Ok(())
     }
 
     async fn read(&self, keys: &[Key]) -> Result<Vec<Vec<Tag>>> {
-        if keys.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut ask = redis::pipe();
-        for key in keys {
-            ask.hget(self.layout.links(layout::bucket(key)), key.as_str());
-        }
-        let entries: Vec<Option<String>> = self.client.pipeline(&ask).await?;
+        let ask = |key: &Key| Cmd::hget(self.layout.links(layout::bucket(key)), key.as_str());
+        let entries: Vec<Option<String>> =
+            self.client.query_all(keys.iter().map(ask).collect()).await?;
         Ok(entries.iter().map(|entry| parse(entry.as_deref().unwrap_or_default()).1).collect())
     }
 
@@ -59,7 +64,7 @@ impl Links for CacheStore {
                     .arg(start)
                     .arg(end)
                     .arg(&["BYLEX", "LIMIT", "0"]);
-                let members: Vec<String> = self.client.query(range.arg(PAGE_KEYS)).await?;
+                let members: Vec<String> = self.client.query(range.with(PAGE_KEYS)).await?;
                 keys.extend(
                     members.iter().filter_map(|member| member.get(TAG_DIGITS..)).map(Key::new),
                 );
@@ -73,11 +78,10 @@ impl Links for CacheStore {
 
     fn older(&self, than: Version) -> BoxStream<'_, Result<Vec<Key>>> {
         let page = move |first: u32| async move {
-            let mut ask = redis::pipe();
-            for bucket in (first..BUCKETS).take(BUCKETS_AT_ONCE) {
-                ask.hgetall(self.layout.links(bucket));
-            }
-            let hashes: Vec<Vec<(String, String)>> = self.client.pipeline(&ask).await?;
+            let ask = (first..BUCKETS)
+                .take(BUCKETS_AT_ONCE)
+                .map(|it| Cmd::hgetall(self.layout.links(it)));
+            let hashes: Vec<Vec<(String, String)>> = self.client.query_all(ask.collect()).await?;
             let older = hashes.into_iter().flatten().filter(|(_, entry)| parse(entry).0 < than);
             Ok(older.map(|(key, _)| Key::new(key)).collect())
         };

@@ -1,38 +1,37 @@
-//! Notices that versions are gone. Their hashes can then no longer be told from another's, so
+//! Notices that versions are gone. Their entries can then no longer be told from another's, so
 //! neither a change nor a reconcile may touch them, and only a take-over repairs the cache.
 
 use anyhow::Result;
-use rowrelay_engine::Origin;
+use rowrelay_engine::{Counts, Origin};
 use rowrelay_runtime::refuse;
 
 use super::CacheStore;
 use super::claim::Inspection;
-use crate::scripts;
-use crate::server::ServerInfo;
+use crate::server::Servers;
 
 impl CacheStore {
     /// Stops changes and counts under a policy that may evict our keys, and remembers that it was set.
-    pub(super) async fn note_policy(&self, server: &ServerInfo, origin: &Origin) -> Result<()> {
-        if server.evicts_any_key()
+    pub(super) async fn note_policy(&self, servers: &Servers, origin: &Origin) -> Result<()> {
+        if servers.evict_any_key()
             && self.meta_field("installation").await? == Some(origin.installation.to_string())
         {
             self.raise_field("may_evict", 1).await?;
-            self.client.invoke::<()>(&self.layout.call(&scripts::WITHHOLD)).await?;
+            self.withhold().await?;
         }
         Ok(())
     }
 
     /// Call under a safe policy, whose victims are not ours.
     pub(super) async fn excuse_evictions(&self, seen: &Inspection) -> Result<()> {
-        if seen.evictions > seen.excused_evictions() {
-            self.raise_field("evictions", seen.evictions).await?;
+        if seen.servers.evictions() > seen.excused_evictions() {
+            self.raise_field("evictions", seen.servers.evictions()).await?;
         }
         Ok(())
     }
 
     pub(super) fn check_versions(&self, seen: &Inspection) -> Result<()> {
-        let evicted =
-            !seen.field("may_evict").is_empty() && seen.evictions != seen.excused_evictions();
+        let evicted = !seen.field("may_evict").is_empty()
+            && seen.servers.evictions() != seen.excused_evictions();
         let cause = if evicted {
             "Redis evicted keys under an allkeys-* policy, and Rowrelay's versions may be among them"
         } else if !seen.field("versions_lost").is_empty() {
@@ -40,12 +39,12 @@ impl CacheStore {
         } else {
             return Ok(());
         };
-        // Where no hashes are kept, a reconcile writes the versions again.
-        if self.settings.rows {
+        // Where no entries are kept, a reconcile writes the versions again.
+        if self.settings.keeps_entries() {
             refuse!(
                 "{cause}, so stale and deleted rows under `{}` cannot be told from another's keys. \
                  Run `rowrelay backfill {} --sink cache --take-over`",
-                self.layout.rows,
+                self.settings.key_start(),
                 seen.field("table")
             );
         }

@@ -1,6 +1,7 @@
-//! The record of keys that are not plain, which `lua/apply.lua` changes along with their versions.
+//! The record of keys that are not plain, which `lua/home/apply.lua` changes along with their versions.
 
 use anyhow::{Context, Result};
+use redis::Cmd;
 use rowrelay_change::Key;
 use rowrelay_engine::{Spelling, fingerprint};
 
@@ -9,15 +10,11 @@ use crate::{layout, scripts};
 
 impl CacheStore {
     pub(super) async fn find_spellings(&self, plain: &[Key]) -> Result<Vec<Key>> {
-        if plain.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut ask = redis::pipe();
-        for plain in plain {
-            ask.hget(self.layout.spellings(layout::bucket(plain)), field(plain));
-        }
+        let ask = |plain| Cmd::hget(self.layout.spellings(layout::bucket(plain)), field(plain));
+        let records: Vec<Option<String>> =
+            self.client.query_all(plain.iter().map(ask).collect()).await?;
         let mut keys = Vec::new();
-        for record in self.client.pipeline::<Vec<Option<String>>>(&ask).await?.iter().flatten() {
+        for record in records.iter().flatten() {
             // The parser's own message may quote a key.
             let record: Option<Vec<Key>> = serde_json::from_str(record).ok();
             keys.extend(record.with_context(|| {
@@ -29,11 +26,17 @@ impl CacheStore {
 
     pub(super) async fn add_spellings(&self, held: &[Spelling<'_>]) -> Result<()> {
         for chunk in held.chunks(SCRIPT_ROWS) {
-            let mut spell = self.layout.call(&scripts::SPELL);
+            let keys = chunk.iter().flat_map(|Spelling { plain, key, .. }| {
+                [
+                    self.layout.versions(layout::bucket(key)),
+                    self.layout.spellings(layout::bucket(plain)),
+                ]
+            });
+            let mut spell = self.layout.call(&scripts::SPELL, keys);
             for Spelling { plain, key, .. } in chunk {
                 spell.arg(key.as_str()).arg(layout::bucket(key)).arg(place(plain));
             }
-            self.client.invoke::<()>(&spell).await?;
+            self.client.query::<()>(spell).await?;
         }
         Ok(())
     }

@@ -122,7 +122,11 @@ impl Mirror {
                 Cow::Owned(presented) => presented,
                 Cow::Borrowed(_) => row,
             };
-            Some(self.store.expected(schema, &key, presented))
+            let mut expected = self.store.expected(schema, &key, presented);
+            if let (Ok(expected), Some(held)) = (&mut expected, &held.content) {
+                self.store.allow_for_expiry(expected, held);
+            }
+            Some(expected)
         });
         let (fault, fields) = match (&expected, &held.content) {
             (None, None) => return None,

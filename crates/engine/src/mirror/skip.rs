@@ -24,7 +24,7 @@ impl Mirror {
             return false;
         };
         // Whoever records an update that changes nothing wants the row to be written again.
-        if old.is_empty() && !self.has_withheld_columns() {
+        if self.store.invalidator().is_some() || (old.is_empty() && !self.has_withheld_columns()) {
             return false;
         }
         let is_key = |name: &str| schema.key.iter().any(|column| column.name == name);

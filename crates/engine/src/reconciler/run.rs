@@ -172,7 +172,11 @@ impl Run<'_> {
         let (mut walked, mut rows) =
             (Walked { through, ..Walked::default() }, self.pace.chunk_rows());
         if let (Some(mirror), Selection::Keys(keys)) = (mirror, &mut selection) {
-            let mut held = mirror.store.holds(keys).await?.into_iter();
+            // The scan has met an entry whose write was cut short, unless that was this load's own.
+            let mut held = match self.mode {
+                Mode::Compare(_) => mirror.store.holds(keys).await?.into_iter(),
+                _ => mirror.store.holds_whole(keys).await?.into_iter(),
+            };
             walked.listed = keys.len();
             keys.retain(|_| held.next() != Some(true));
             rows = keys.len().max(walked.listed / KEYS_PER_ROW);

@@ -1,8 +1,9 @@
 //! The result of a comparison.
 
+use rowrelay_change::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::{Difference, Fault, WrongCount};
+use crate::{Difference, Fault, Strays, WrongCount};
 
 /// Further rows are counted but not listed.
 const LISTED: usize = 10_000;
@@ -25,6 +26,8 @@ pub struct Verification {
     pub unjudged: u64,
     /// The fields that the store does not give back.
     pub uncompared: Vec<String>,
+    /// The entries that an earlier config has left under other names. They are not drift.
+    pub leftovers: u64,
     /// After a repair: the rows that are still wrong.
     pub unrepaired: Option<u64>,
     /// How many rows an earlier run had covered, if this one went on from there.
@@ -42,6 +45,14 @@ impl Verification {
 
     pub(super) fn split_off_unsaved(&mut self) -> Vec<Difference> {
         self.differences.split_off(SAVED.min(self.differences.len()))
+    }
+
+    pub(super) fn add_strays(&mut self, Strays { count, keys, leftovers }: Strays) {
+        self.leftovers = leftovers;
+        self.extra += count.saturating_sub(keys.len() as u64);
+        let (fault, version) = (Fault::Extra, Version::default());
+        let stray = |key| Difference { key, fault, fields: Vec::new(), version, expected: 0 };
+        self.add(keys.into_iter().map(stray).collect());
     }
 
     pub(super) fn add(&mut self, drift: Vec<Difference>) {

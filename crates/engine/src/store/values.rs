@@ -20,6 +20,25 @@ pub struct Page {
     pub cursor: String,
 }
 
+/// The entries of a store to which no key leads.
+#[derive(Debug, Default)]
+pub struct Strays {
+    /// How many of them readers may take for a row's.
+    pub count: u64,
+    /// The keys that the first of those were written for.
+    pub keys: Vec<Key>,
+    /// How many an earlier config has left under other names.
+    pub leftovers: u64,
+}
+
+/// Which of the entries to which no key leads are to be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Nothing,
+    Strays,
+    Leftovers,
+}
+
 /// A key that differs from its plain spelling, at the version that wrote or deleted its row.
 #[derive(Debug)]
 pub struct Spelling<'a> {

@@ -1,9 +1,13 @@
--- The start of every script. One table's bookkeeping is these keys, under ARGV[1]:
+-- The start of every script that runs beside a cache's bookkeeping. That is these keys, under ARGV[1].
+-- On a cluster, for which ARGV[2] is 1, it ends in a tag that puts them all in the slot of the published total.
 --
 --   meta         hash: who owns it, its generation, the floor, whether counts are published,
 --                and how many versions there should be
---   versions:N   hash: key -> the present row's version, then NO_HASH unless Rowrelay wrote the
---                row's hash, then the groups it is counted in
+--   versions:N   hash: key -> the present row's record. Its mark is HASH or STRING for an inline entry,
+--                which has the default name and changes in the same script; PLACED for one that the next
+--                script writes, whose name is the note unless it is the default; INVALIDATED; or NO_ENTRY
+--   names:v1:N   hash: a placed entry's name -> a record of its version and type, whose note is its row's
+--                key unless the name is the default. On a cluster each slot has one, beside its entries
 --   spellings:v1:N
 --                hash: a digest of a plain key -> its other spellings that have a version, as a
 --                JSON array. Only text keys with capitals, accents or trailing spaces are there
@@ -15,13 +19,22 @@
 --   tally        hash: '' -> the total, 'COLUMN\0VALUE' -> that group's size
 --   recount      hash: a second tally, while one is being made from the versions
 --   count        the published total; count:COLUMN the published groups
+--
+-- Three backlogs, which are sorted sets, hold what must follow in other slots:
+--
+--   releasing:v1     the key, version and old note of each row that has left its name, as a JSON array
+--   invalidating:v1  name -> when to delete it again, in Unix milliseconds
+--   copying:v1       on a cluster, the columns and groups that readers have yet to get under the name with no tag
+--
+-- The caller declares the keys below in this order, then each of the others that the script may touch.
 
----@type string, string
-local bookkeeping, rows = ARGV[1], ARGV[2]
-local meta, deleted = bookkeeping .. 'meta', bookkeeping .. 'deleted'
-local tally, recount, count = bookkeeping .. 'tally', bookkeeping .. 'recount', bookkeeping .. 'count'
+local USUAL_KEYS = 8
+---@type string, string, string, string, string, string, string, string
+local meta, deleted, tally, recount, count, releasing, invalidating, copying = unpack(KEYS, 1, USUAL_KEYS)
+local bookkeeping, is_cluster = ARGV[1], ARGV[2] == '1'
 
-local NO_HASH = '!'
+---Redis serves nobody else during a script. Going through this many records takes a few milliseconds.
+local STEP_ROWS = 2000
 
 ---Finds the buckets that may exist. Most of a small cache's do not, and one call rules out many.
 ---@param kind string what their names start with
@@ -45,6 +58,26 @@ local function occupied(kind, first, last)
   return found
 end
 
+---Visits the buckets from one on, until it has met enough rows. ARGV[3] and ARGV[4] are the first
+---and last that the caller has declared.
+---@param kind string what their names start with
+---@param from number
+---@param enough number
+---@param visit fun(bucket: integer): number returns how many rows it met
+---@return integer next_bucket
+local function step(kind, from, enough, visit)
+  local WINDOW, last = 256, math.floor(tonumber(ARGV[4]) or 0)
+  from = math.floor(from)
+  if from < tonumber(ARGV[3]) or from > last then return from end
+  for first = from, last, WINDOW do
+    for _, bucket in ipairs(occupied(kind, first, math.min(first + WINDOW - 1, last))) do
+      enough = enough - visit(bucket)
+      if enough <= 0 then return bucket + 1 end
+    end
+  end
+  return last + 1
+end
+
 ---Puts a key on the record of its plain spelling, or takes it off.
 ---@param key string
 ---@param place string the record's bucket and field, with a colon between
@@ -62,13 +95,6 @@ local function set_spelling(key, place, present)
   elseif redis.call('HSET', hash, field, cjson.encode(keys)) == 1 then
     redis.call('HSET', meta, 'has_spellings', 1)
   end
-end
-
----@param entry string
----@return number version, string groups, boolean wrote_hash
-local function split(entry)
-  local version, no_hash, groups = string.match(entry, '^(%d*)(' .. NO_HASH .. '?)(.*)$')
-  return tonumber(version) or 0, groups, no_hash == ''
 end
 
 ---Redis checks `maxmemory` only at a script's first write, and lets one that frees memory pass.
@@ -99,6 +125,18 @@ local function deltas(moves)
   return fields
 end
 
+---@param column string
+---@return string
+local function groups_of(column)
+  return bookkeeping .. 'count:' .. column
+end
+
+---Each time has a score of its own, so that a copy which is under way does not count for it.
+---@param what string a column, or a tally field
+local function copy_later(what)
+  if is_cluster then redis.call('ZADD', copying, redis.call('HINCRBY', meta, 'copies', 1), what) end
+end
+
 ---@param field string
 ---@param size integer|string
 local function publish(field, size)
@@ -106,9 +144,9 @@ local function publish(field, size)
   if not at then
     redis.call('SET', count, size)
   elseif size == 0 then
-    redis.call('HDEL', count .. ':' .. string.sub(field, 1, at - 1), string.sub(field, at + 1))
+    redis.call('HDEL', groups_of(string.sub(field, 1, at - 1)), string.sub(field, at + 1))
   else
-    redis.call('HSET', count .. ':' .. string.sub(field, 1, at - 1), string.sub(field, at + 1), size)
+    redis.call('HSET', groups_of(string.sub(field, 1, at - 1)), string.sub(field, at + 1), size)
   end
 end
 
@@ -121,6 +159,7 @@ local function add_moves(hash, moves, published)
       local size = redis.call('HINCRBY', hash, field, by)
       if size == 0 then redis.call('HDEL', hash, field) end
       if published then publish(field, size) end
+      if published and field ~= '' then copy_later(field) end
     end
   end
 end
@@ -129,7 +168,8 @@ local function withhold()
   redis.call('HDEL', meta, 'published')
   redis.call('DEL', count)
   for _, column in ipairs(cjson.decode(redis.call('HGET', meta, 'count_by') or '[]')) do
-    redis.call('UNLINK', count .. ':' .. column)
+    redis.call('UNLINK', groups_of(column))
+    copy_later(column)
   end
 end
 

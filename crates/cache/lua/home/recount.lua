@@ -1,53 +1,41 @@
 -- One short step of counting the versions again, while changes go on being applied.
--- ARGV[3]: the generation. ARGV[4]: the number of buckets. ARGV[5]: 'publish' or 'compare'.
--- Returns nil until the last step. That one publishes the new counts, or returns each published
+-- ARGV[3] and ARGV[4]: the first and last bucket that are declared. ARGV[5]: the number of buckets.
+-- ARGV[6]: the generation. ARGV[7]: 'publish' or 'compare'. ARGV[8]: 1 if spellings are declared too.
+-- Returns the bucket to go on from. The last step publishes the new counts, or also returns each published
 -- count that differs from them, as field, right size, published size.
 -- If it finds that versions were lost, it notes that in meta and withholds the counts instead.
 
-local STEP_ROWS, WINDOW = 2000, 256
-
 local generation, recounted, count_by, keeps_rows =
   unpack(redis.call('HMGET', meta, 'generation', 'recounted', 'count_by', 'keeps_rows'))
-if generation ~= ARGV[3] then return redis.error_reply('the cache was reset during a recount') end
+if generation ~= ARGV[6] then return redis.error_reply('the cache was reset during a recount') end
 write_even_if_full()
 if not recounted then
   redis.call('UNLINK', recount)
   -- With an expiry, a key would vanish, or be evicted under a volatile-* policy.
-  for _, key in ipairs({ meta, deleted, tally, count }) do redis.call('PERSIST', key) end
-  for _, column in ipairs(cjson.decode(count_by)) do redis.call('PERSIST', count .. ':' .. column) end
+  for at = 1, USUAL_KEYS do redis.call('PERSIST', KEYS[at]) end
+  for _, column in ipairs(cjson.decode(count_by)) do redis.call('PERSIST', groups_of(column)) end
 end
 
-local bucket, buckets = tonumber(recounted) or 0, tonumber(ARGV[4])
+local first, buckets = math.floor(tonumber(recounted) or 0), tonumber(ARGV[5])
 ---@type table<string, integer>
 local moves = {}
-local counted = 0
-local has_spellings = redis.call('HEXISTS', meta, 'has_spellings') == 1
-while bucket < buckets and counted < STEP_ROWS do
-  local first, last = bucket, math.min(bucket + WINDOW, buckets) - 1
-  for _, number in ipairs(occupied('versions:', first, last)) do
-    local versions = bookkeeping .. 'versions:' .. number
-    local entries = redis.call('HVALS', versions)
-    if #entries > 0 then redis.call('PERSIST', versions) end
-    for _, entry in ipairs(entries) do
-      local _, groups = split(entry)
-      move(moves, nil, groups)
-    end
-    counted = counted + #entries
-    if counted >= STEP_ROWS then
-      last = number
-      break
-    end
+local bucket = step('versions:', first, STEP_ROWS, function(number)
+  local versions = bookkeeping .. 'versions:' .. number
+  local records = redis.call('HVALS', versions)
+  if #records > 0 then redis.call('PERSIST', versions) end
+  for _, record in ipairs(records) do
+    local _, _, groups = split(record)
+    move(moves, nil, groups)
   end
-  for _, number in ipairs(has_spellings and occupied('spellings:v1:', first, last) or {}) do
-    redis.call('PERSIST', bookkeeping .. 'spellings:v1:' .. number)
-  end
-  -- Empty buckets take time too.
-  bucket, counted = last + 1, counted + WINDOW / 2
+  return #records
+end)
+for _, number in ipairs(ARGV[8] == '1' and bucket > first and occupied('spellings:v1:', first, bucket - 1) or {}) do
+  redis.call('PERSIST', bookkeeping .. 'spellings:v1:' .. number)
 end
 add_moves(recount, moves, false)
 if bucket < buckets then
   redis.call('HSET', meta, 'recounted', bucket)
-  return nil
+  return { bucket, {} }
 end
 redis.call('HDEL', meta, 'recounted')
 
@@ -72,11 +60,11 @@ end
 local may_evict, versions_lost = unpack(redis.call('HMGET', meta, 'may_evict', 'versions_lost'))
 if may_evict or versions_lost then
   withhold()
-  return differences
+  return { buckets, differences }
 end
 redis.call('HSET', meta, 'versions', right[''])
 
-if ARGV[5] == 'publish' then
+if ARGV[7] == 'publish' then
   withhold()
   redis.call('UNLINK', tally)
   for field, size in pairs(right) do
@@ -85,14 +73,14 @@ if ARGV[5] == 'publish' then
   end
   redis.call('HSET', meta, 'published', 1)
   redis.call('HDEL', meta, 'taking_over', 'tally_unsound')
-  -- The reconcile has removed any hashes of an earlier config, so the prefix is free again.
-  if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows') end
-  return differences
+  -- The reconcile has removed any entries of an earlier config, so their names are free again.
+  if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows', 'owns_starts') end
+  return { buckets, differences }
 end
 
-if redis.call('HEXISTS', meta, 'published') == 0 then return differences end
+if redis.call('HEXISTS', meta, 'published') == 0 then return { buckets, differences } end
 local shown = { [''] = redis.call('GET', count) or '' }
-for _, column in ipairs(cjson.decode(count_by)) do read(count .. ':' .. column, column .. '\0', shown) end
+for _, column in ipairs(cjson.decode(count_by)) do read(groups_of(column), column .. '\0', shown) end
 for field in pairs(shown) do right[field] = right[field] or '0' end
 for field, size in pairs(right) do
   local seen = shown[field] or '0'
@@ -100,4 +88,4 @@ for field, size in pairs(right) do
   if seen == size then seen = redis.call('HGET', tally, field) or '0' end
   if seen ~= size then differences[#differences + 1] = { field, size, seen } end
 end
-return differences
+return { buckets, differences }

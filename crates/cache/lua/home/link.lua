@@ -1,5 +1,6 @@
 -- Records the parents of some keys.
 -- ARGV[3]: a JSON array with each one's key, bucket, version and tags. ARGV[4]: 1 if none has a tag.
+-- Returns the sets of old tags that the caller has not declared. It leaves those keys as they are.
 
 local TAG_DIGITS, SET_DIGITS = 16, 3
 
@@ -7,14 +8,14 @@ local TAG_DIGITS, SET_DIGITS = 16, 3
 ---@param key string
 ---@param tags string
 ---@param others table<string, boolean>
----@param act fun(set: string, member: string)?
+---@param act fun(set: string, member: string)
 ---@return table<string, boolean>
 local function each(key, tags, others, act)
   local all = {}
   for at = 1, #tags, TAG_DIGITS do
     local tag = string.sub(tags, at, at + TAG_DIGITS - 1)
     all[tag] = true
-    if act and not others[tag] then act(bookkeeping .. 'children:v1:' .. string.sub(tag, 1, SET_DIGITS), tag .. key) end
+    if not others[tag] then act(bookkeeping .. 'children:v1:' .. string.sub(tag, 1, SET_DIGITS), tag .. key) end
   end
   return all
 end
@@ -31,18 +32,28 @@ local function remove(set, member)
   redis.call('ZPOPMIN', set)
 end
 
+local declared, undeclared = {}, {}
+for _, name in ipairs(KEYS) do declared[name] = true end
+
+---@param set string
+local function check_declared(set)
+  if not declared[set] then undeclared[#undeclared + 1] = set end
+end
+
 if ARGV[4] == '1' then write_even_if_full() end
 
 for _, linked in ipairs(cjson.decode(ARGV[3])) do
   local key, bucket, version, tags = unpack(linked)
   local hash = bookkeeping .. 'links:v1:' .. bucket
   local held, old = string.match(redis.call('HGET', hash, key) or '0 ', '^(%d+) (%x*)$')
-  if tonumber(version) > (tonumber(held) or 0) then
+  local lacked = #undeclared
+  local before = each(key, old or '', {}, check_declared)
+  if #undeclared == lacked and tonumber(version) > (tonumber(held) or 0) then
     if tags ~= old then
-      local before = each(key, old or '', {})
       local after = each(key, tags, before, add)
       each(key, old or '', after, remove)
     end
     if tags == '' then redis.call('HDEL', hash, key) else redis.call('HSET', hash, key, version .. ' ' .. tags) end
   end
 end
+return undeclared
