@@ -26,6 +26,7 @@ mod peer;
 mod pgsync;
 mod probe;
 mod reconcile;
+mod redis_sink;
 mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
@@ -41,10 +42,11 @@ use futures::future::LocalBoxFuture;
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
-const BENCHMARKS: [Benchmark; 18] = [
+const BENCHMARKS: [Benchmark; 19] = [
     ("drain", 1_000_000, |rows| drain::run(rows).boxed_local()),
     ("backfill", 1_000_000, |rows| backfill::run(rows).boxed_local()),
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
+    ("redis", 1_000_000, |rows| redis_sink::run(rows).boxed_local()),
     ("canal", 1_000_000, |rows| draining::run(rows).boxed_local()),
     ("compressed", 400, |megabytes| compressed::run(megabytes).boxed_local()),
     ("latency", 20, |seconds| latency::run(seconds).boxed_local()),

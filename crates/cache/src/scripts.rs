@@ -25,6 +25,7 @@ scripts! {
     APPLY = "home/prelude" "home/apply";
     BACKLOG = "home/prelude" "home/backlog";
     CONVERT = "home/prelude" "home/convert";
+    DISOWN = "home/prelude" "home/disown";
     GROUPS = "home/prelude" "home/groups";
     LINK = "home/prelude" "home/link";
     LIST = "home/prelude" "home/list";

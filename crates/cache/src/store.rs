@@ -37,6 +37,8 @@ use crate::{Client, Format, Settings};
 /// Redis serves nobody else during a script. This many rows take a few milliseconds.
 const SCRIPT_ROWS: usize = 250;
 
+const RESET: &str = "Redis was wiped, or a process with another config has reset the cache";
+
 /// One table's entries, counts and bookkeeping in Redis.
 pub struct CacheStore {
     name: SinkName,
@@ -111,10 +113,7 @@ impl Store for CacheStore {
 
     async fn check_writer(&self) -> Result<()> {
         let is_ours = self.meta_field("shape").await?.is_some_and(|hash| hash == self.config_hash);
-        anyhow::ensure!(
-            is_ours,
-            "Redis was wiped, or a process with another config has reset the cache"
-        );
+        anyhow::ensure!(is_ours, RESET);
         Ok(())
     }
 
@@ -136,6 +135,10 @@ impl Store for CacheStore {
 
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row> {
         self.content_of(schema, key, &row)
+    }
+
+    fn expires(&self) -> bool {
+        self.settings.ttl.is_some()
     }
 
     fn allow_for_expiry(&self, expected: &mut Row, held: &Row) {

@@ -111,6 +111,11 @@ pub trait Store: Send + Sync {
     /// The content that `read` should give for this row.
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
 
+    /// Whether it lets entries expire. Only a backfill may then write rows that do not differ.
+    fn expires(&self) -> bool {
+        false
+    }
+
     /// Takes out of that content what the store has let expire, as `held` shows.
     fn allow_for_expiry(&self, _expected: &mut Row, _held: &Row) {}
 

@@ -200,19 +200,21 @@ pub async fn request_rewrite(database: &Database, sink: &SinkName) -> Result<()>
 }
 
 /// Notes a new instance of the store or new columns, and abandons any reconcile that has begun.
+/// With `may_rewrite`, new columns have every row written again.
 pub async fn start_over(
     database: &Database,
     sink: &SinkName,
     generation: &str,
     schema_hash: &str,
     reason: &str,
+    may_rewrite: bool,
 ) -> Result<()> {
     let restart = "INSERT INTO rowrelay_sinks (sink, generation, shape, requested, reason) VALUES (?, ?, ?, 1, ?)
-        ON DUPLICATE KEY UPDATE rewrite = IF(shape <> VALUES(shape), requested + 1, rewrite),
+        ON DUPLICATE KEY UPDATE rewrite = IF(? AND shape <> VALUES(shape), requested + 1, rewrite),
             generation = VALUES(generation), shape = VALUES(shape), reason = VALUES(reason),
             requested = requested + 1, serving = served, rows_done = 0";
     let restart = query(restart).bind(sink.as_str()).bind(generation).bind(schema_hash);
-    database.execute(restart.bind(reason)).await.map(drop)
+    database.execute(restart.bind(reason).bind(may_rewrite)).await.map(drop)
 }
 
 /// Begins a reconcile that answers every request so far, unless one has already begun.

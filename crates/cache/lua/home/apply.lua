@@ -3,15 +3,15 @@
 -- ARGV[3] to [5]: the caller's config hash, placement and roster. [6] to [8]: the mark of its
 -- records, its entries' lifetime, and what default names start with. [9]: when to invalidate again.
 -- [10]: the changes, as a JSON array with the arguments of `apply` for each. Then any inline bodies.
--- Returns nil if the store must be opened first. Otherwise it returns a letter for each change, whether a
--- take-over is on, whether names await release, whether counts await copying, and the names to invalidate.
+-- Returns nil if the store must be opened first. Otherwise it returns a letter for each change, the generation,
+-- whether a take-over is on, whether names await release, whether counts await copying, and the names to invalidate.
 
 local KEPT_DELETES, BODIES = 100000, 10
 
 local config_hash, floor, published, owns_rows, recounted, taking_over, placed, roster =
   unpack(redis.call('HMGET', meta, 'shape', 'floor', 'published', 'owns_rows', 'recounted', 'taking_over', 'placed', 'roster'))
-local unsound, may_evict, versions_lost, unconverted, noted_versions =
-  unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost', 'unconverted', 'versions'))
+local unsound, may_evict, versions_lost, unconverted, noted_versions, generation =
+  unpack(redis.call('HMGET', meta, 'unsound', 'may_evict', 'versions_lost', 'unconverted', 'versions', 'generation'))
 local placement = placed and 'placed' or owns_rows and 'inline' or 'bare'
 if config_hash ~= ARGV[3] or placement ~= ARGV[4] or (ARGV[5] ~= '' and roster ~= ARGV[5]) then return nil end
 if not floor or unsound or may_evict or versions_lost or unconverted then return nil end
@@ -63,10 +63,10 @@ end
 ---@param bucket string
 ---@param version string
 ---@param spelling string where the key's spelling is recorded, or empty for a plain key
----@param groups string? absent for a delete, as is the note
 ---@param note string
+---@param groups string? absent for a delete
 ---@return string
-local function apply(at, key, bucket, version, spelling, groups, note)
+local function apply(at, key, bucket, version, spelling, note, groups)
   local versions = KEYS[USUAL_KEYS + (inline and 2 * at - 1 or at)]
   local record = redis.call('HGET', versions, key)
   local number, held, old_mark, old_groups, old_note = tonumber(version), 0, nil, nil, ''
@@ -76,7 +76,7 @@ local function apply(at, key, bucket, version, spelling, groups, note)
     held = tonumber(redis.call('ZSCORE', deleted, key)) or 0
   end
   -- However late a change is, a reader may have cached the row under that name.
-  if mark == INVALIDATED and groups then invalidate(key, note) end
+  if mark == INVALIDATED and note ~= '' then invalidate(key, note) end
   -- The writer of a later version may have died before it placed the entry.
   if number <= held then return old_mark == PLACED and 'L' or 'D' end
   -- What happened to this key before the floor is no longer known.
@@ -88,7 +88,7 @@ local function apply(at, key, bucket, version, spelling, groups, note)
   if recounted > 0 and tonumber(bucket) < recounted then move(recount_moves, old_groups, groups) end
   if old_mark == INVALIDATED and mark == INVALIDATED then
     invalidate(key, old_note)
-  elseif old_mark == PLACED and (mark ~= PLACED or note ~= old_note) then
+  elseif old_mark == PLACED and (not groups or mark ~= PLACED or note ~= old_note) then
     redis.call('ZADD', releasing, 0, cjson.encode({ key, version, old_note }))
   end
   -- Only its record shows that an inline entry is ours. So that is there first, and goes last.
@@ -132,6 +132,6 @@ end
 if newest_forgotten > floor then redis.call('HSET', meta, 'floor', string.format('%.0f', newest_forgotten)) end
 redis.call('HDEL', meta, 'unsound')
 return {
-  table.concat(outcomes), taking_over and 1 or 0,
+  table.concat(outcomes), generation or '', taking_over and 1 or 0,
   redis.call('EXISTS', releasing), redis.call('EXISTS', copying), invalidated,
 }

@@ -73,8 +73,6 @@ if ARGV[7] == 'publish' then
   end
   redis.call('HSET', meta, 'published', 1)
   redis.call('HDEL', meta, 'taking_over', 'tally_unsound')
-  -- The reconcile has removed any entries of an earlier config, so their names are free again.
-  if keeps_rows == '0' then redis.call('HDEL', meta, 'owns_rows', 'owns_starts') end
   return { buckets, differences }
 end
 

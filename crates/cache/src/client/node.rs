@@ -13,7 +13,7 @@ use super::reply;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 /// The client's own limit is 500 ms, which a batch on a busy server can exceed.
-pub const CALL_LIMIT: Duration = Duration::from_secs(20);
+const CALL_LIMIT: Duration = Duration::from_secs(20);
 
 /// Errors after which a new connection may do better, as when a name has moved to a new primary.
 const RECONNECT_AFTER: [&str; 3] = ["READONLY", "MASTERDOWN", "NOAUTH"];

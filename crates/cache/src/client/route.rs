@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use redis::{Arg, Cmd, Value};
 use tokio::time::{Instant, sleep};
 
-use super::node::{CALL_LIMIT, Node};
+use super::node::Node;
 use super::topology::Topology;
 use super::{Client, reply, slot};
 use crate::scripts;
@@ -16,6 +16,7 @@ use crate::scripts;
 const MOVING: [&str; 3] = ["MOVED", "ASK", "TRYAGAIN"];
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// A command, with its place among those of one call.
 type Numbered = (usize, Cmd);
@@ -45,7 +46,7 @@ impl Client {
             }
             let Some((_, waiting)) = left.first() else { return Ok(replies) };
             ensure!(
-                started.elapsed() < CALL_LIMIT,
+                started.elapsed() < LONGEST_WAIT,
                 "slot {} of the Redis cluster is being migrated, and changes wait until that ends. \
                  If it was interrupted, run `redis-cli --cluster fix`",
                 slot_of(waiting)

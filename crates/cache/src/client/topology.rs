@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use redis::{Cmd, Value};
 use rowrelay_engine::fingerprint;
 use rowrelay_runtime::{refuse, within};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::address::{Address, Deployment};
 use super::node::Node;
@@ -17,6 +17,8 @@ use super::reply;
 use super::slot::SLOTS;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+/// How long the others have to contradict exactly half of the sentinels.
+const OBJECTION_LIMIT: Duration = Duration::from_millis(200);
 /// So many nodes of a cluster are asked, however large it is.
 const VOTERS: usize = 5;
 
@@ -115,33 +117,31 @@ async fn ask_sentinels<'a>(
         };
         Ok(Answer { primaries: [(primary, vec![(0, SLOTS - 1)])].into(), ..Answer::default() })
     };
-    let needed = address.listed.len().div_ceil(2);
+    let listed = address.listed.len();
+    let rule =
+        Rule { enough: listed / 2 + 1, unopposed: listed.div_ceil(2), wait: OBJECTION_LIMIT };
     let choices: &[&[Node]] = match known {
         [] => &[&address.listed, &address.listed_with_credentials],
         known => &[known],
     };
-    let mut failure = None;
+    let mut failure = anyhow!("none is listed");
     for &sentinels in choices.iter().filter(|sentinels| !sentinels.is_empty()) {
-        match vote(sentinels.iter().map(&ask).collect(), needed).await {
-            Vote::Agreed(answer) => return Ok((answer, sentinels)),
-            Vote::Failed { error, .. } => failure = error,
+        match vote(sentinels.iter().map(&ask).collect(), &rule).await {
+            Ok(answer) => return Ok((answer, sentinels)),
+            Err(error) => failure = error,
         }
     }
-    Err(failure.unwrap_or_else(|| anyhow!("they disagree"))).with_context(|| {
-        format!("{needed} of the {} sentinels must name the same primary", address.listed.len())
-    })
+    let needed = rule.unopposed;
+    Err(failure.context(format!("{needed} of the {listed} sentinels must name the same primary")))
 }
 
 /// A primary that was frozen still names itself, so one answer does only if there is no other.
 async fn ask_cluster(address: &Address, known: &[Node]) -> Result<Answer> {
-    let mut failure = None;
-    for nodes in [known, &address.listed] {
-        match vote(nodes.iter().map(ask_for_slots).collect(), 2).await {
-            Vote::Agreed(answer) | Vote::Failed { lone: Some(answer), .. } => return Ok(answer),
-            Vote::Failed { error, .. } => failure = error,
-        }
+    let rule = Rule { enough: 2, unopposed: 1, wait: ANSWER_LIMIT };
+    match vote(known.iter().map(ask_for_slots).collect(), &rule).await {
+        Ok(answer) => Ok(answer),
+        Err(_) => vote(address.listed.iter().map(ask_for_slots).collect(), &rule).await,
     }
-    Err(failure.unwrap_or_else(|| anyhow!("the nodes of the Redis cluster disagree")))
 }
 
 async fn ask_for_slots(node: &Node) -> Result<Answer> {
@@ -178,32 +178,36 @@ async fn ask(node: &Node, command: &Cmd) -> Result<Value> {
     within(ANSWER_LIMIT, &server, node.ask(command)).await.inspect_err(|_| node.disconnect())
 }
 
-enum Vote {
-    Agreed(Answer),
-    /// `lone` is the answer if there was exactly one.
-    Failed {
-        lone: Option<Answer>,
-        error: Option<anyhow::Error>,
-    },
+/// How many servers must name the same primaries.
+struct Rule {
+    enough: usize,
+    /// So many do too, if no other names different ones within `wait`.
+    unopposed: usize,
+    wait: Duration,
 }
 
-/// Ends as soon as enough servers name the same primaries, so that a silent one delays nobody.
+/// Ends as soon as the rule is met, so that a silent server delays nobody.
 async fn vote(
     mut asked: FuturesUnordered<impl Future<Output = Result<Answer>>>,
-    needed: usize,
-) -> Vote {
-    let (mut answers, mut error) = (Vec::<Answer>::new(), None);
-    while let Some(answer) = asked.next().await {
+    rule: &Rule,
+) -> Result<Answer> {
+    let (mut answers, mut is_unopposed) = (Vec::<Answer>::new(), false);
+    let mut failure = anyhow!("Redis's servers disagree about the primaries");
+    while let Ok(Some(answer)) =
+        timeout(if is_unopposed { rule.wait } else { Duration::MAX }, asked.next()).await
+    {
         match answer {
             Ok(answer) => {
                 let agrees = |other: &&Answer| other.primaries.keys().eq(answer.primaries.keys());
-                if answers.iter().filter(agrees).count() + 1 >= needed {
-                    return Vote::Agreed(answer);
+                let votes = answers.iter().filter(agrees).count() + 1;
+                if votes >= rule.enough {
+                    return Ok(answer);
                 }
                 answers.push(answer);
+                is_unopposed = votes == answers.len() && votes >= rule.unopposed;
             }
-            Err(failure) => error = Some(failure),
+            Err(error) => failure = error,
         }
     }
-    Vote::Failed { lone: answers.pop().filter(|_| answers.is_empty()), error }
+    answers.pop().filter(|_| is_unopposed).ok_or(failure)
 }

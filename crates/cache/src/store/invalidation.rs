@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use redis::Cmd;
 use rowrelay_change::{Change, Row};
@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{CacheStore, SCRIPT_ROWS};
+use super::{CacheStore, RESET, SCRIPT_ROWS};
 use crate::Client;
 use crate::backlog::Backlog;
 use crate::layout::{INVALIDATING, Layout};
@@ -139,8 +139,12 @@ impl Invalidator for CacheStore {
         // Applying the newest change deletes the name that it leaves its row with.
         newest.into_values().filter_map(|(_, name)| name).for_each(|name| _ = names.remove(&name));
         let names = Vec::from_iter(names);
-        let schedule = |some| self.layout.call(&scripts::SCHEDULE, []).with((again_at(), some));
-        self.client.query_all::<()>(names.chunks(SCRIPT_ROWS).map(schedule).collect()).await?;
+        let schedule = |some| {
+            self.layout.call(&scripts::SCHEDULE, []).with((&self.config_hash, again_at(), some))
+        };
+        let scheduled =
+            self.client.query_all(names.chunks(SCRIPT_ROWS).map(schedule).collect()).await?;
+        ensure!(!scheduled.contains(&false), RESET);
         self.invalidation.delete(&names).await
     }
 }

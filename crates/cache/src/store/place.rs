@@ -10,7 +10,7 @@ use rowrelay_runtime::failpoint;
 use rowrelay_schema::Schema;
 
 use super::placement::Placement;
-use super::write::{SCRIPT_BYTES, Write};
+use super::write::{FollowUp, SCRIPT_BYTES, Write};
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::backlog::Backlog;
 use crate::layout::{Layout, Place, RELEASING};
@@ -36,7 +36,7 @@ impl Name {
 
 impl CacheStore {
     /// Writes the entry of each change whose version was taken, and changes its letter if that fails.
-    pub(super) async fn place(&self, writes: &mut [Write<'_>], is_taking_over: bool) -> Result<()> {
+    pub(super) async fn place(&self, writes: &mut [Write<'_>], follow_up: &FollowUp) -> Result<()> {
         if self.placement() != Placement::Placed || !self.settings.keeps_entries() {
             // No entry is owed for these.
             writes.iter_mut().filter(|write| write.letter == b'L').for_each(|it| it.letter = b'D');
@@ -53,7 +53,7 @@ impl CacheStore {
         let (mark, lifetime) = (self.settings.format.mark(), self.settings.lifetime());
         let call = |group: &Vec<usize>| {
             let mut call = call_on(&scripts::PLACE, group.iter().map(|&at| &names[at]));
-            call.arg((mark, &lifetime, is_taking_over));
+            call.arg((mark, &lifetime, follow_up.is_taking_over));
             for &at in group {
                 let (name, write) = (&names[at], &due[at]);
                 call.arg((&name.place.field, write.change.version.0, &name.note, &write.body));
@@ -64,6 +64,12 @@ impl CacheStore {
             self.client.query_all(groups.iter().map(call).collect()).await?;
         for (&at, letter) in groups.iter().flatten().zip(letters.into_iter().flatten()) {
             due[at].letter = letter;
+        }
+        // This writer may have been held up while Redis lost what would have kept a deleted row out.
+        if !due.is_empty() && self.meta_field("generation").await? != follow_up.generation {
+            let just_after = due.iter().map(|write| Version(write.change.version.0 + 1));
+            self.release(&Vec::from_iter(names.into_iter().zip(just_after))).await?;
+            due.iter_mut().for_each(|write| write.letter = b'U');
         }
         let mut late = Vec::from_iter(writes.iter_mut().filter(|write| write.letter == b'L'));
         let keys = Vec::from_iter(late.iter().map(|write| write.change.key.clone()));

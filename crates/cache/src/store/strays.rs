@@ -3,6 +3,8 @@
 //! A primary that has lost its last writes leaves some, and so does a change of `key`. During a
 //! take-over they also include all that another program has written under the cache's names.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
 use redis::Cmd;
 use rowrelay_change::{Key, Version};
@@ -19,6 +21,8 @@ use crate::scripts::{self, With};
 const BUCKETS_AT_ONCE: usize = 64;
 const LISTED: usize = 100;
 
+type Fields = Vec<(Vec<u8>, String)>;
+
 /// A placed entry, as the record of its name has it.
 struct Recorded {
     name: Name,
@@ -34,10 +38,10 @@ impl CacheStore {
         removal: Removal,
     ) -> Result<Strays> {
         let (placement, mut strays) = (self.read_placement().await?, Strays::default());
-        for first in
-            (0..BUCKETS).step_by(BUCKETS_AT_ONCE).filter(|_| placement == Placement::Placed)
-        {
-            let unused = self.unused_names(first).await?;
+        let buckets = if placement == Placement::Placed { 0..BUCKETS } else { 0..0 };
+        let mut unread = VecDeque::from_iter(buckets.map(|bucket| (bucket, 0)));
+        while !unread.is_empty() {
+            let unused = self.unused_names(&mut unread).await?;
             let (leftovers, others) =
                 unused.into_iter().partition(|it| self.is_leftover(schema, &it.name));
             let others = self.outlast_releases(schema, others).await?;
@@ -63,6 +67,14 @@ impl CacheStore {
         if removal == Removal::Strays {
             self.evict_foreign(schema, generation, placement).await?;
         }
+        let has_entries = self.settings.keeps_entries()
+            || (strays.leftovers > 0 && removal != Removal::Leftovers);
+        if !has_entries && removal != Removal::Nothing {
+            // The entries of any earlier config are gone, so their names are free again.
+            self.client
+                .query::<()>(self.layout.call(&scripts::DISOWN, []).with(&generation.0))
+                .await?;
+        }
         if self.invalidates() {
             // The process that has reconciled may end right afterwards.
             self.invalidation.finish().await?;
@@ -70,12 +82,19 @@ impl CacheStore {
         Ok(strays)
     }
 
-    /// The names in some buckets that are not their rows' names.
-    async fn unused_names(&self, first: u32) -> Result<Vec<Recorded>> {
-        let hashes =
-            Vec::from_iter((first..BUCKETS).take(BUCKETS_AT_ONCE).map(|it| self.layout.names(it)));
-        let contents: Vec<Vec<(Vec<u8>, String)>> =
-            self.client.query_all(hashes.iter().map(Cmd::hgetall).collect()).await?;
+    /// Takes a step in the first of these hashes of names, which each have their cursor, and returns
+    /// the names that are not their rows'. A hash tag in `key` can put all rows in one of them.
+    async fn unused_names(&self, unread: &mut VecDeque<(u32, u64)>) -> Result<Vec<Recorded>> {
+        let steps = Vec::from_iter(unread.drain(..BUCKETS_AT_ONCE.min(unread.len())));
+        let hashes = Vec::from_iter(steps.iter().map(|&(bucket, _)| self.layout.names(bucket)));
+        let scan =
+            |(hash, (_, cursor))| redis::cmd("HSCAN").with((hash, cursor, "COUNT", SCRIPT_ROWS));
+        let pages: Vec<(u64, Fields)> =
+            self.client.query_all(hashes.iter().zip(steps.clone()).map(scan).collect()).await?;
+        let (cursors, contents): (Vec<_>, Vec<_>) = pages.into_iter().unzip();
+        unread.extend(
+            steps.iter().map(|&(bucket, _)| bucket).zip(cursors).filter(|&(_, cursor)| cursor != 0),
+        );
         // With an expiry, a key would vanish, or be evicted under a volatile-* policy.
         let present = hashes.iter().zip(&contents).filter(|(_, content)| !content.is_empty());
         self.client.query_all::<()>(present.map(|(hash, _)| Cmd::persist(hash)).collect()).await?;

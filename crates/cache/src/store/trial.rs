@@ -14,7 +14,7 @@ use crate::{Format, Template};
 const ON_BOOKKEEPING: &str = "DEL, UNLINK, SET 1, GET, EXISTS, PERSIST, DEL, \
     ZADD 1 a, ZSCORE a, ZRANGE 0 0, ZCARD, ZPOPMIN, \
     HSET a 1, HINCRBY a 1, HGET a, HMGET a, HEXISTS a, HKEYS, HVALS, HGETALL, HDEL a";
-const ON_BACKLOGS: &str = "ZREM a";
+const ON_NAMES_AND_BACKLOGS: &str = "HSCAN 0, ZREM a";
 const ON_HASHES: &str = "DEL, HSET a 1, TYPE, HGETALL, TTL, DEL";
 const ON_STRINGS: &str = "DEL, SET 1, TYPE, GET, TTL, DEL";
 const ON_EXPIRING_HASHES: &str = "PEXPIRE 1";
@@ -28,7 +28,7 @@ impl CacheStore {
     pub(super) async fn trial(&self, origin: &Origin) -> Result<Vec<String>> {
         let is_placed = self.inspect(origin).await?.is_placed;
         let (settings, topology) = (&self.settings, self.client.topology().await?);
-        let on_bookkeeping = [ON_BOOKKEEPING, if is_placed { ON_BACKLOGS } else { "" }];
+        let on_bookkeeping = [ON_BOOKKEEPING, if is_placed { ON_NAMES_AND_BACKLOGS } else { "" }];
         let on_entries = match settings.format {
             Format::Hash => [ON_HASHES, settings.ttl.map_or("", |_| ON_EXPIRING_HASHES)],
             Format::Json => [ON_STRINGS, ""],

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use redis::Cmd;
-use rowrelay_change::{Change, Row};
+use rowrelay_change::{Change, Key, Row};
 use rowrelay_engine::{Outcome, Spelling};
 use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_schema::Schema;
@@ -33,15 +33,17 @@ pub(super) struct Write<'a> {
 
 /// What is to be done once the versions are written.
 #[derive(Default)]
-struct FollowUp {
-    is_taking_over: bool,
+pub(super) struct FollowUp {
+    /// The one in which the first of them were written.
+    pub generation: Option<String>,
+    pub is_taking_over: bool,
     has_releases: bool,
     has_copies: bool,
     invalidated: Vec<String>,
 }
 
 /// What `lua/home/apply.lua` returns.
-type Applied = (Vec<u8>, bool, bool, bool, Vec<String>);
+type Applied = (Vec<u8>, String, bool, bool, bool, Vec<String>);
 
 impl CacheStore {
     pub(super) async fn write(&self, schema: &Schema, changes: &[Change]) -> Result<Vec<Outcome>> {
@@ -56,7 +58,7 @@ impl CacheStore {
         {
             self.write_versions(schema, some, &mut follow_up).await?;
         }
-        let placed = self.place(&mut writes, follow_up.is_taking_over).await;
+        let placed = self.place(&mut writes, &follow_up).await;
         self.invalidation.delete(&follow_up.invalidated).await?;
         failpoint("cache.before_follow_up");
         // A full Redis takes no entries, and still has to give up the deleted ones.
@@ -81,16 +83,27 @@ impl CacheStore {
         let (groups, note, body) = Default::default();
         let (mut write, settings) =
             (Write { change, groups, note, body, letter: 0 }, &self.settings);
-        let Some(row) = change.after() else { return Ok(write) };
+        let Some(row) = change.after() else {
+            // The row may have come and gone unseen, and its key may be enough to name its entry.
+            let row = self.invalidates().then(|| schema.key_columns(&change.key).ok()).flatten();
+            let note =
+                |row: Row| self.invalidated_note(schema, &change.key, &schema.present(&row)).ok();
+            write.note = row.and_then(note).unwrap_or_default();
+            return Ok(write);
+        };
         write.groups = entry::groups(&settings.count_by, row);
-        let name = settings.own_name(schema, &change.key, row)?;
-        write.note = record::note(name.as_deref());
-        if settings.format == Format::Invalidate {
-            write.note = record::note(Some(&(entry::digest(row) + &name.unwrap_or_default())));
+        if self.invalidates() {
+            write.note = self.invalidated_note(schema, &change.key, row)?;
         } else if settings.rows {
+            write.note = record::note(settings.own_name(schema, &change.key, row)?.as_deref());
             write.body = Entry::of(settings, schema, row)?.body(settings.format)?;
         }
         Ok(write)
+    }
+
+    fn invalidated_note(&self, schema: &Schema, key: &Key, row: &Row) -> Result<String> {
+        let name = self.settings.own_name(schema, key, row)?.unwrap_or_default();
+        Ok(record::note(Some(&(entry::digest(row) + &name))))
     }
 
     async fn write_versions(
@@ -107,9 +120,17 @@ impl CacheStore {
             let call = self.apply_call(schema, writes, placement, roster)?;
             failpoint("cache.before_write");
             let applied: Option<Applied> = self.client.query(call).await?;
-            if let Some((letters, is_taking_over, has_releases, has_copies, invalidated)) = applied
+            if let Some((
+                letters,
+                generation,
+                is_taking_over,
+                has_releases,
+                has_copies,
+                invalidated,
+            )) = applied
             {
                 writes.iter_mut().zip(letters).for_each(|(write, letter)| write.letter = letter);
+                follow_up.generation.get_or_insert(generation);
                 follow_up.is_taking_over |= is_taking_over;
                 follow_up.has_releases |= has_releases;
                 follow_up.has_copies |= has_copies;
@@ -150,9 +171,9 @@ impl CacheStore {
             match change.after() {
                 Some(_) => serde_json::to_writer(
                     &mut json,
-                    &(key, bucket, version, spelling, groups, note),
+                    &(key, bucket, version, spelling, note, groups),
                 ),
-                None => serde_json::to_writer(&mut json, &(key, bucket, version, spelling)),
+                None => serde_json::to_writer(&mut json, &(key, bucket, version, spelling, note)),
             }?;
         }
         json.push(b']');

@@ -49,7 +49,9 @@ impl Mirror {
         };
         if let Some(reason) = replaced {
             tracing::info!(%sink, reason, "a reconcile is owed");
-            sinks::start_over(self.database(), sink, &generation.0, &hash, reason).await?;
+            let may_rewrite = !self.store.expires();
+            sinks::start_over(self.database(), sink, &generation.0, &hash, reason, may_rewrite)
+                .await?;
             self.carry_links_over(&state).await?;
         }
         if replaced.is_some() || state.is_owed() {
