@@ -82,7 +82,7 @@ async fn round(world: &World, rows: u64, side: &mut Side) {
     for key in world.redis_keys("{name}:*").await {
         sizes.cmd("MEMORY").arg("USAGE").arg(key).arg("SAMPLES").arg(0);
     }
-    let sizes: Vec<u64> = sizes.query_async(&mut world.redis_client()).await.unwrap();
+    let sizes: Vec<u64> = sizes.query_async(&mut world.redis_client().await).await.unwrap();
     side.bookkeeping.push(sizes.iter().sum::<u64>() as f64 / rows as f64);
 }
 
@@ -147,7 +147,7 @@ async fn plain_client(world: &World, rows: u64) -> [f64; 2] {
 async fn strings(world: &World, ids: &[u64]) -> Vec<Option<String>> {
     let mut reads = redis::pipe();
     ids.iter().for_each(|&id| _ = reads.get(key(world, id)));
-    reads.query_async(&mut world.redis_client()).await.unwrap()
+    reads.query_async(&mut world.redis_client().await).await.unwrap()
 }
 
 fn key(world: &World, id: u64) -> String {
