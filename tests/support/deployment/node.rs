@@ -45,7 +45,7 @@ enum Process {
     /// By its name in `scripts/servers`.
     OfStack(String),
     Private {
-        command: Mutex<(Command, Option<Child>)>,
+        command: Box<Mutex<(Command, Option<Child>)>>,
         log: PathBuf,
         _ports: Vec<Port>,
     },
@@ -66,7 +66,8 @@ impl Node {
         } else {
             command.args(&private.settings);
         }
-        let process = Process::Private { command: Mutex::new((command, None)), log, _ports: ports };
+        let process =
+            Process::Private { command: Mutex::new((command, None)).into(), log, _ports: ports };
         let ca = std::fs::read(root.join("ca.pem")).ok();
         Node(Arc::new(Shared { port, is_sentinel, ca, frozen: false.into(), process }))
     }
@@ -93,6 +94,7 @@ impl Node {
     }
 
     /// Logs in as `operator`, so the rights of the default user do not matter.
+    #[allow(deprecated, reason = "ring is the one provider that Rowrelay is built with")]
     pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
         if self.0.frozen.load(Ordering::Relaxed) {
             return Err(std::io::Error::other(format!("{self:?} is frozen")).into());
