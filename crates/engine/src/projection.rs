@@ -143,6 +143,10 @@ impl Projection for Table {
         cascade::of_table(self, schema).await
     }
 
+    async fn unique_keys(&self, schema: &Schema) -> Result<Vec<Vec<String>>> {
+        Table::unique_keys(self, schema).await
+    }
+
     async fn estimated_rows(&self) -> Result<u64> {
         Table::estimated_rows(self).await
     }

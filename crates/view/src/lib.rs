@@ -22,6 +22,7 @@ mod resolve;
 mod statements;
 mod template;
 mod touch;
+mod unique;
 mod view;
 
 use rowrelay_syntax::{functions, text};

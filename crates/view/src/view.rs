@@ -244,6 +244,10 @@ impl Projection for View {
         Ok(self.current().await?.analysis.links())
     }
 
+    async fn unique_keys(&self, schema: &Schema) -> Result<Vec<Vec<String>>> {
+        Ok(self.current().await?.analysis.unique_keys(schema))
+    }
+
     async fn estimated_rows(&self) -> Result<u64> {
         let analysis = &self.current().await?.analysis;
         let root = &analysis.graph.uses[analysis.paths.root.0].base.schema.table;

@@ -1,9 +1,11 @@
 //! What `information_schema` says of a table as a whole.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use rowrelay_change::Capture;
 use rowrelay_runtime::refuse;
-use rowrelay_schema::sql;
+use rowrelay_schema::{Schema, sql};
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Row};
 
@@ -27,6 +29,29 @@ impl Table {
         });
         let select = format!("SELECT CAST({} AS UNSIGNED)", sums.join(" + "));
         Ok(self.database.fetch_one(AssertSqlSafe(select)).await?.try_get_unchecked(0)?)
+    }
+
+    /// The columns of each unique index but the key's, if all are in `schema` and NOT NULL. An index
+    /// that is invisible, or holds only a prefix of a column, keeps them unique all the same.
+    pub async fn unique_keys(&self, schema: &Schema) -> Result<Vec<Vec<String>>> {
+        // MariaDB adds the end of a row's period to each key of a versioned table.
+        let select = format!(
+            "SELECT INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS
+             WHERE {0} AND NON_UNIQUE = 0 /*M! AND COLUMN_NAME NOT IN (SELECT COLUMN_NAME
+                 FROM information_schema.COLUMNS WHERE {0} AND GENERATION_EXPRESSION = 'ROW END') */
+             ORDER BY SEQ_IN_INDEX",
+            self.is_it()
+        );
+        let mut indexes = BTreeMap::<String, Vec<Option<String>>>::new();
+        for row in self.database.fetch(AssertSqlSafe(select)).await? {
+            // An expression has no name.
+            let name: Option<String> = row.try_get_unchecked(1)?;
+            let fits = |name: &String| schema.column(name).is_some_and(|column| !column.nullable);
+            indexes.entry(row.try_get_unchecked(0)?).or_default().push(name.filter(fits));
+        }
+        let keys = indexes.into_values().filter_map(|names| names.into_iter().collect());
+        let is_other = |key: &Vec<String>| !key.iter().eq(schema.key.iter().map(|part| &part.name));
+        Ok(Vec::from_iter(BTreeSet::from_iter(keys.filter(is_other))))
     }
 
     /// Refuses a table whose writes cannot commit together with their outbox rows.
