@@ -178,6 +178,16 @@ impl Config {
                 && self.name.len() <= 48,
             "`name` is up to 48 lower-case letters, digits, `-` and `_`, and starts with a letter"
         );
+        for (place, section) in self.tables.iter().enumerate() {
+            let named = section.name.as_ref().map(|name| format!("table `{name}`"));
+            let table = named.unwrap_or_else(|| format!("[[table]] number {}", place + 1));
+            let checked = section.cache.iter().try_for_each(rowrelay_cache::Settings::check);
+            checked.with_context(|| format!("the cache of {table}"))?;
+        }
+        for view in &self.views {
+            let checked = view.cache.iter().try_for_each(rowrelay_cache::Settings::check);
+            checked.with_context(|| format!("the cache of view `{}`", view.name))?;
+        }
         for (index, subscription) in self.subscriptions.iter().enumerate() {
             let name = &subscription.name;
             ensure!(

@@ -3,6 +3,7 @@
 
 mod candidates;
 mod claims;
+mod entry_names;
 mod listed_columns;
 mod projection_config;
 mod sections;

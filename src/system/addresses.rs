@@ -21,8 +21,12 @@ const SSL_MODES: [&str; 5] = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", 
 const AMQP_PARAMETERS: [&str; 5] =
     ["heartbeat", "frame_max", "channel_max", "connection_timeout", "auth_mechanism"];
 const REDIS_PARAMETERS: [&str; 1] = ["protocol"];
+const SENTINEL_PARAMETERS: [&str; 2] = ["sentinel_username", "sentinel_password"];
 /// Other URLs have these three in their own places.
 const REDIS_SOCKET_PARAMETERS: [&str; 4] = ["protocol", "db", "user", "pass"];
+
+/// What follows one of these may be the rest of a password that has an `&` in it.
+const PASSWORD_PARAMETERS: [&str; 2] = ["pass", "sentinel_password"];
 
 /// How to reach MySQL, for both of the client libraries that do.
 #[derive(Clone)]
@@ -74,9 +78,17 @@ pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
 
 pub fn redis(setting: &Option<SecretString>) -> Result<String> {
     let url = given(setting, "REDIS_URL")?;
-    let is_socket = url.split_once(':').is_some_and(|(scheme, _)| scheme.ends_with("unix"));
-    let known = if is_socket { &REDIS_SOCKET_PARAMETERS[..] } else { &REDIS_PARAMETERS };
-    let (base, parameters) = split(url, "REDIS_URL", known)?;
+    let scheme = url.split_once(':').map_or(String::new(), |(scheme, _)| scheme.to_lowercase());
+    let (url, known) = match url.split_once('?') {
+        _ if scheme.ends_with("unix") => (url.to_owned(), &REDIS_SOCKET_PARAMETERS[..]),
+        _ if scheme.ends_with("cluster") => (url.to_owned(), &[][..]),
+        // A `+` in the sentinels' password stands for itself, as it does in the one before the host.
+        Some((base, query)) if scheme.ends_with("sentinel") => {
+            (format!("{base}?{}", query.replace('+', "%2B")), &SENTINEL_PARAMETERS[..])
+        }
+        _ => (url.to_owned(), &REDIS_PARAMETERS[..]),
+    };
+    let (base, parameters) = split(&url, "REDIS_URL", known)?;
     Ok(join(base, parameters))
 }
 
@@ -125,6 +137,12 @@ fn split<'a>(
     let mut parameters = Parameters::new();
     for (typed, value) in form_urlencoded::parse(query.as_bytes()) {
         let Some(name) = spelling(&typed, known) else {
+            ensure!(
+                !PASSWORD_PARAMETERS.iter().any(|name| parameters.contains_key(name)),
+                "{variable} has an unknown parameter after a password. Write an `&` in the password as `%26`; \
+                 the parameters are {}",
+                known.join(", ")
+            );
             let taken = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
             bail!(
                 "{variable} has the parameter `{typed:.40}`, which Rowrelay would not heed. Remove it; it takes {taken}"

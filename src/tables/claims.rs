@@ -5,9 +5,10 @@ use anyhow::{Result, bail, ensure};
 use rowrelay_change::{SinkName, TableName};
 use rowrelay_mysql::Naming;
 
+use super::entry_names::EntryNames;
 use super::projection_config::ProjectionConfig;
 
-/// The names, indices and prefixes that projections have taken, so that no two share one.
+/// The names, indices, prefixes and Redis keys that projections have taken, so that no two share one.
 pub struct Claims {
     naming: Naming,
     /// By [`Naming::identity`].
@@ -18,6 +19,7 @@ pub struct Claims {
     indices: HashMap<String, Rc<rowrelay_search::Settings>>,
     /// Each prefix, by how its keys begin. No such beginning continues another.
     prefixes: BTreeMap<String, String>,
+    entries: EntryNames,
 }
 
 impl Claims {
@@ -30,6 +32,7 @@ impl Claims {
             sinks: HashSet::new(),
             indices: HashMap::new(),
             prefixes,
+            entries: EntryNames::beside(name),
         }
     }
 
@@ -76,6 +79,7 @@ impl Claims {
                 );
             }
         }
+        self.entries.take(projection)?;
         let prefixes = projection.cache.iter().map(|cache| (start(cache), cache.prefix.clone()));
         self.prefixes.extend(prefixes);
         for index in projection.search.iter().cloned().map(Rc::new) {
