@@ -9,6 +9,7 @@ mod migrate;
 mod output;
 mod preview;
 mod progress;
+mod prune;
 mod reindex;
 mod run;
 mod seek;
@@ -97,6 +98,8 @@ enum Command {
     Verify(verify::Arguments),
     /// Build a new index with the current config, and swap it in with no gap for readers
     Reindex(reindex::Arguments),
+    /// List, or remove, the entries that caches left under their old names when `key` or `format` changed
+    Prune(prune::Arguments),
     /// After a move, rename or restore of MySQL, make the queues and stores this database's
     TakeOver(take_over::Arguments),
     /// Move a Canal destination's cursor, and so choose what its client gets next
@@ -163,6 +166,7 @@ impl Cli {
                 return verify::run(&established().await?, arguments).await;
             }
             Command::Reindex(arguments) => reindex::run(&established().await?, arguments).await?,
+            Command::Prune(arguments) => prune::run(&established().await?, arguments).await?,
             Command::TakeOver(arguments) => {
                 return take_over::run(&discovered().await?, arguments).await;
             }

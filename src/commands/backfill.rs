@@ -20,7 +20,7 @@ pub struct Arguments {
     name: TableName,
     #[command(flatten)]
     target: Target,
-    /// Accept a Redis prefix that another tool filled, and replace its hashes one by one
+    /// Accept Redis keys that another tool filled: replace those of rows, and delete those of no row
     #[arg(long)]
     take_over: bool,
     /// Send the rows to this subscription, as updates, and to no other sink

@@ -75,6 +75,9 @@ pub async fn run(system: &System, Arguments { name, key, output }: Arguments) ->
         stores.push(InStore { sink: search.sink_name(), entry });
     }
     for cache in &config.cache {
+        if cache.has_template() {
+            cache.check_key(schema, &projection.unique_keys(schema).await?)?;
+        }
         let entry = Entry::Cache(cache.preview(schema, row)?);
         stores.push(InStore { sink: cache.sink_name(), entry });
     }

@@ -136,6 +136,8 @@ impl fmt::Display for Verified {
         if unlisted > 0 {
             writeln!(f, "  and {unlisted} more")?;
         }
+        let fields = found.differences.iter().flat_map(|difference| &difference.fields);
+        rowrelay_diagnosis::legend(fields).try_for_each(|line| writeln!(f, "  {line}"))?;
         for WrongCount { group, right, published } in &found.wrong_counts {
             let group = match group {
                 Some((column, value)) => format!("{column} = {value:?}"),
@@ -146,6 +148,12 @@ impl fmt::Display for Verified {
         if !found.uncompared.is_empty() {
             let fields = found.uncompared.join(", ");
             writeln!(f, "  not compared, since the store does not give them back: {fields}")?;
+        }
+        if let entries @ 1.. = found.leftovers {
+            writeln!(
+                f,
+                "  {entries} leftovers have names that it no longer uses. They are not drift; see `rowrelay prune`"
+            )?;
         }
         if let Some(why) = &found.behind {
             writeln!(f, "  {} rows differ, but may only be late: {why}", found.unjudged)?;

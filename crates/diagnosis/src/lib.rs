@@ -5,6 +5,7 @@
 
 mod ask;
 mod findings;
+mod markers;
 mod migrations;
 mod ownership;
 mod setup;
@@ -13,6 +14,7 @@ mod trace;
 
 pub use ask::{Seen, ask_each};
 pub use findings::{Finding, ways_to_old_values};
+pub use markers::legend;
 pub use migrations::{applied_migrations, check_migrations};
 pub use ownership::check_queues;
 pub use setup::Setup;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::join_all;
-use rowrelay_change::{Capture, Key, Row, SinkName, TableName, Version};
+use rowrelay_change::{Capture, Key, Row, SinkKind, SinkName, TableName, Version};
 use rowrelay_engine::{Engine, Mirror, Pace, Reconciler, Sink};
 use rowrelay_runtime::within;
 use rowrelay_schema::Schema;
@@ -17,7 +17,7 @@ use rowrelay_state::parked::{self, Parked};
 use serde::Serialize;
 
 use self::subject::Subject;
-use crate::{Finding, Seen, Setup, Status};
+use crate::{Finding, Seen, Setup, Status, markers};
 
 /// How long a row that differs may take to arrive before it is called late.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -55,6 +55,10 @@ struct InStore {
 struct Held {
     version: Version,
     content: Option<Row>,
+    /// The name of a cache's entry, unless that is the default.
+    name: Option<String>,
+    /// Why a cache that has the row on record has no content for it.
+    absent: Option<&'static str>,
     /// `same`, `late` or `differs`; `None` while MySQL cannot be asked.
     state: Option<&'static str>,
     fields: Vec<String>,
@@ -89,6 +93,7 @@ impl Trace {
                     "parked",
                     "written_outside",
                     "core_late",
+                    "leftovers",
                     "table_skipped",
                     "view_needs_old_values",
                 ]
@@ -128,6 +133,23 @@ impl Trace {
     }
 }
 
+impl Held {
+    /// Leaves as the content what a reader of the cache would get.
+    fn take_out_bookkeeping(&mut self) {
+        let Some(mut content) = self.content.take() else { return };
+        self.name = content.get(markers::NAME).and_then(|name| name.as_str()).map(String::from);
+        let absent = match (content.get(markers::DIGEST), content.get(markers::EXPIRED)) {
+            (Some(_), _) => "no entry: this cache only invalidates",
+            (_, Some(_)) => "no entry: it has expired",
+            _ => "no entry, but the row is counted",
+        };
+        let bookkeeping = [markers::COUNTS, markers::NAME, markers::DIGEST, markers::EXPIRED];
+        content.retain(|field, _| !bookkeeping.contains(&field));
+        self.content = Some(content).filter(|content| content.iter().len() > 0);
+        self.absent = self.content.is_none().then_some(absent);
+    }
+}
+
 async fn in_mysql(Subject { projection, keyed, .. }: &Subject, key: &Key) -> Result<InMysql> {
     let (database, schema) = (projection.database(), projection.schema().await?);
     let mut reading = projection.read(&schema, vec![key.clone()]);
@@ -160,7 +182,12 @@ async fn in_store(engine: &Engine, mirror: &Mirror, schema: Option<&Schema>, key
             fields.extend(found.differences.into_iter().flat_map(|difference| difference.fields));
         }
         let held = mirror.store.read(std::slice::from_ref(key)).await?.pop().unwrap_or_default();
-        Ok(Held { version: held.version, content: held.content, state, fields })
+        let (version, content) = (held.version, held.content);
+        let mut held = Held { version, content, name: None, absent: None, state, fields };
+        if mirror.name().kind() == SinkKind::Cache {
+            held.take_out_bookkeeping();
+        }
+        Ok(held)
     };
     InStore { sink: mirror.name().clone(), hidden: false, held: Seen::ask("the store", read).await }
 }

@@ -9,7 +9,7 @@ use rowrelay_runtime::Refusal;
 use super::report::Report;
 use super::{Depth, stores};
 use crate::system::System;
-use crate::tables::{ProjectionConfig, TableConfig};
+use crate::tables::{ProjectionConfig, Rows, TableConfig};
 
 /// The servers that passed their own checks.
 #[derive(Clone, Copy)]
@@ -72,8 +72,9 @@ async fn check_stores(
                 advice.iter().for_each(|advice| report.advise(sink.as_str(), advice));
             }
             Err(error) if error.is::<Refusal>() => {
-                let fix =
-                    format!("do as that says, or correct [{section}.{}] of {config}", sink.kind());
+                let fix = unique_columns(config, &mirror).await.unwrap_or_else(|| {
+                    format!("do as that says, or correct [{section}.{}] of {config}", sink.kind())
+                });
                 report.refusal(sink.as_str(), error, fix);
             }
             Err(error) => report.fault(
@@ -83,6 +84,23 @@ async fn check_stores(
             ),
         }
     }
+}
+
+/// The fix for a cache whose `key` is refused, where one more index may not be enough.
+async fn unique_columns(config: &ProjectionConfig, mirror: &Mirror) -> Option<String> {
+    let rule = match config.rows {
+        Rows::Table => return None,
+        Rows::Shards { .. } => "An index is unique only within one shard, so no other will do",
+        Rows::View { .. } => {
+            "In a view, an index counts only if it is on the table that holds its key, and its columns \
+             are selected as they are; see docs/views.md"
+        }
+    };
+    let cache = config.cache.iter().find(|cache| cache.sink_name() == *mirror.name())?;
+    let origin = mirror.origin().await.ok()?;
+    cache.check_key(&origin.schema, &origin.unique_keys().await.ok()?).err()?;
+    let key = origin.schema.key.iter().map(|column| format!("{{{}}}", column.name));
+    Some(format!("put {} in the cache's `key`. {rule}", Vec::from_iter(key).join(" and ")))
 }
 
 async fn check_subscriptions(

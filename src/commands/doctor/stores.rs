@@ -45,10 +45,8 @@ async fn check_redis(system: &System, report: &mut Report) -> bool {
     let result = async { system.redis()?.check_server().await }.await;
     let fix = match &result {
         Err(error) if !error.is::<Refusal>() => connection_fix(error, "REDIS_URL"),
-        _ => {
-            "use a single primary, with `maxmemory-policy noeviction` in its redis.conf".to_owned()
-        }
+        _ => "do as that says; docs/redis.md has the settings that matter".to_owned(),
     };
-    let detail = result.map(|server| format!("{server}, and evicts none of our keys"));
+    let detail = result.map(|servers| format!("{servers}, and evicts none of our keys"));
     report.note("redis", detail, fix)
 }

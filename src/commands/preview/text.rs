@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use rowrelay_cache::Format;
 use rowrelay_view::{Explanation, Followed};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -41,17 +42,26 @@ impl Display for InStore {
                 mapping(f, &index.mappings)
             }
             Entry::Cache(cache) if cache.hidden => writeln!(f, "  no entry: {HIDDEN}"),
-            Entry::Cache(cache) => {
-                if let Some((key, fields)) = cache.key.as_ref().zip(cache.fields.as_ref()) {
-                    part(f, &format!("hash {}", key.escape_debug()), fields)?;
-                }
-                if cache.counts.iter().len() > 0 {
-                    part(f, "counted under", &cache.counts)?;
-                }
-                Ok(())
-            }
+            Entry::Cache(cache) => entry(f, cache),
         }
     }
+}
+
+fn entry(f: &mut Formatter<'_>, cache: &rowrelay_cache::Preview) -> fmt::Result {
+    if let Some(name) = cache.key.as_deref().map(str::escape_debug) {
+        match cache.format {
+            Format::Hash => part(f, &format!("hash {name}"), &cache.fields)?,
+            Format::Json => part(f, &format!("string {name}"), &cache.json)?,
+            Format::Invalidate => writeln!(f, "  a change deletes {name}, and nothing is written")?,
+        }
+    }
+    if let Some(seconds) = cache.ttl_seconds {
+        writeln!(f, "  expires {seconds} s after each write")?;
+    }
+    if cache.counts.iter().len() > 0 {
+        part(f, "counted under", &cache.counts)?;
+    }
+    Ok(())
 }
 
 /// It has a line for each field, since the whole of it would push the rest off the screen.

@@ -12,8 +12,8 @@ const COLOUR_OF = { same: "good", late: "warn", differs: "bad" };
 export function traceView({ history, mysql, stores, findings }) {
   const changes = (history.changes ?? []).map(change).reverse();
   const columns = Object.keys(mysql.row ?? {});
-  const copies = stores.map(({ sink, hidden, error, version, content, state, fields = [] }) =>
-    copy(sink, COLOUR_OF[state ?? ""] ?? "bad", error ?? `v${version} · ${state ?? "not compared"}${hidden ? ", hidden by `where`" : ""} ${fields.join(", ")}`, content, columns),
+  const copies = stores.map(({ sink, hidden, error, version, content, name, absent, state, fields = [] }) =>
+    copy(sink, COLOUR_OF[state ?? ""] ?? "bad", error ?? `v${version} · ${state ?? "not compared"}${hidden ? ", hidden by `where`" : ""} ${fields.join(", ")}${name ? ` at ${name}` : ""}`, content, columns, absent),
   );
   return [
     ...(findings.length ? [make("ul", "", ...findings.map(findingItem))] : []),
@@ -41,12 +41,13 @@ function change({ version, op, written_at, hops }) {
  * @param {string} note
  * @param {object | null | undefined} row
  * @param {string[]} columns Fields of these names come first and in this order, so that the copies line up.
+ * @param {string | null} [absent] Why there is no row to show.
  * @returns {HTMLElement}
  */
-function copy(title, state, note, row, columns) {
+function copy(title, state, note, row, columns, absent) {
   /** @param {string} name */
   const place = (name) => (columns.includes(name) ? columns.indexOf(name) : columns.length);
   const fields = Object.entries(row ?? {}).sort(([one], [other]) => place(one) - place(other));
   const lines = fields.flatMap(([name, value]) => [make("span", "faint", `${name}: `), `${JSON.stringify(value)}\n`]);
-  return make("div", `node ${state}`, make("h3", "", title), make("span", "faint", note), make("pre", "", ...(row ? lines : ["(no row)"])));
+  return make("div", `node ${state}`, make("h3", "", title), make("span", "faint", note), make("pre", "", ...(row ? lines : [`(${absent ?? "no row"})`])));
 }

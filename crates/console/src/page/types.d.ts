@@ -33,6 +33,6 @@ export interface Change { version: number; op: string; written_at: string; hops:
 export interface Trace {
   history: { error?: string; changes?: Change[] };
   mysql: { error?: string; row?: object | null; unreadable?: string | null };
-  stores: { sink: string; hidden: boolean; error?: string; version?: number; content?: object | null; state?: string | null; fields?: string[] }[];
+  stores: { sink: string; hidden: boolean; error?: string; version?: number; content?: object | null; name?: string | null; absent?: string | null; state?: string | null; fields?: string[] }[];
   findings: Finding[];
 }

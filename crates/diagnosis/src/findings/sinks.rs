@@ -82,6 +82,15 @@ impl Findings {
             self.0.push(Finding::written_outside(hop, &format!("{rows} rows differed"), table));
         }
         self.parked(hop, record.parked);
+        // A reconcile counts them anew, and until then they cannot be pruned.
+        if record.leftovers > 0 && !record.is_owed {
+            let problem = format!(
+                "{} entries have names that it no longer uses, and are not kept up",
+                record.leftovers
+            );
+            let next_step = "Once nothing reads them any more, run `rowrelay prune --yes`.";
+            self.add("leftovers", hop, &problem, next_step);
+        }
         let reason = record.state.reason.as_deref().unwrap_or_default();
         if record.is_owed && sink.name.is_subscription() {
             let problem = format!("its subscribers may have missed changes: {reason}");

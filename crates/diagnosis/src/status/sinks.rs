@@ -55,6 +55,8 @@ pub struct SinkRecord {
     pub put_off: u64,
     /// How many of a subscription's messages have reached no queue.
     pub unroutable: u64,
+    /// How many entries a cache had, when it was last compared, under names that it no longer uses.
+    pub leftovers: u64,
     /// The changes that touch so many keys that they are applied a page at a time.
     pub fan_outs: Option<Summary>,
     /// Whether the table was restored or altered after the store was last compared with it.
@@ -113,11 +115,15 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
     statuses
 }
 
-/// Takes four statements, however many sinks there are.
+/// Takes five statements, however many sinks there are.
 async fn records(database: &Database, sinks: &[Arc<dyn Sink>]) -> Result<Vec<SinkRecord>> {
     let (mut states, counts) = (sinks::states(database).await?, parked::counts(database).await?);
-    let unroutable = memos::list(database, Kind::Unroutable, None).await?.into_iter();
-    let unroutable: HashMap<_, _> = unroutable.map(|memo| (memo.subject, memo.value)).collect();
+    let numbers = async |kind| {
+        let memos = memos::list(database, kind, None).await?.into_iter();
+        anyhow::Ok(HashMap::<_, _>::from_iter(memos.map(|memo| (memo.subject, memo.value))))
+    };
+    let (unroutable, leftovers) =
+        (numbers(Kind::Unroutable).await?, numbers(Kind::Leftovers).await?);
     let mut fan_outs = fan_outs::summaries(database).await?;
     let record = |sink: &Arc<dyn Sink>| {
         let name = sink.name();
@@ -129,6 +135,7 @@ async fn records(database: &Database, sinks: &[Arc<dyn Sink>]) -> Result<Vec<Sin
             parked: count(Cause::Refused),
             put_off: count(Cause::Busy),
             unroutable: unroutable.get(name.as_str()).copied().unwrap_or_default(),
+            leftovers: leftovers.get(name.as_str()).copied().unwrap_or_default(),
             fan_outs: fan_outs.remove(name.as_str()),
             table_is_newer: state
                 .replaced_seconds_ago

@@ -6,7 +6,7 @@ use rowrelay_change::Row;
 
 use super::history::Traced;
 use super::{InMysql, InStore, Trace};
-use crate::Seen;
+use crate::{Seen, legend};
 
 impl Display for Trace {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -59,7 +59,14 @@ impl Display for InStore {
         if !held.fields.is_empty() {
             write!(f, " {}", held.fields.join(", "))?;
         }
-        writeln!(f, "\n  {}", shown(&held.content))
+        if let Some(name) = &held.name {
+            write!(f, ", at {}", name.escape_debug())?;
+        }
+        match held.absent {
+            Some(why) => writeln!(f, "\n  ({why})")?,
+            None => writeln!(f, "\n  {}", shown(&held.content))?,
+        }
+        legend(held.fields.iter()).try_for_each(|line| writeln!(f, "  {line}"))
     }
 }
 
