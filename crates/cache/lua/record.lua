@@ -15,18 +15,29 @@ local function split(record)
   return tonumber(version) or 0, mark, groups, note
 end
 
----Writes an entry. The name must be free, or hold a string if a string is written.
----@param name string
+---Makes what writes the entries of one format. That replaces or deletes only what is ours, and
+---returns false if the name holds anything else. A hash is left to get its expiry afterwards.
 ---@param mark string
----@param body string the string, or a JSON array of the hash's fields and values
 ---@param lifetime string in milliseconds, or empty
-local function fill(name, mark, body, lifetime)
-  if mark == HASH then
-    redis.call('HSET', name, unpack(cjson.decode(body)))
-  elseif lifetime == '' then
-    redis.call('SET', name, body)
-  else
-    redis.call('SET', name, body, 'PX', lifetime)
+---@param taking_over boolean whether all entries of the format's type count as ours
+---@return fun(name: string, old_mark: string?, body: string): boolean put whose body is the string,
+---or a JSON array of the hash's fields and values, or empty for no entry
+local function writer(mark, lifetime, taking_over)
+  local expiry = lifetime == '' and {} or { 'PX', lifetime }
+  return function(name, old_mark, body)
+    -- In the usual cases SET itself tells that the name was free or held a string, which saves a call.
+    if mark == STRING and body ~= '' then
+      local reply = redis.pcall('SET', name, body, old_mark == STRING and 'GET' or 'NX', unpack(expiry))
+      if type(reply) == 'string' or (reply and reply.ok) or (not reply and old_mark == STRING) then return true end
+    end
+    local kind = redis.call('TYPE', name).ok
+    if kind ~= 'none' then
+      if kind ~= TYPES[old_mark] and not (taking_over and kind == TYPES[mark]) then return false end
+      redis.call('DEL', name)
+    end
+    if body ~= '' and mark == HASH then redis.call('HSET', name, unpack(cjson.decode(body))) end
+    if body ~= '' and mark == STRING then redis.call('SET', name, body, unpack(expiry)) end
+    return true
   end
 end
 

@@ -45,18 +45,7 @@ local function invalidate(key, note)
   end
 end
 
----Removes what is ours under an inline entry's name, unless the new body will replace it anyway.
----@param name string
----@param old_mark string?
----@param body string
----@return boolean is_free
-local function vacate(name, old_mark, body)
-  local kind = redis.call('TYPE', name).ok
-  if kind == 'none' then return true end
-  if kind ~= TYPES[old_mark] and not (taking_over and kind == TYPES[mark]) then return false end
-  if kind == 'hash' or mark ~= STRING or body == '' then redis.call('DEL', name) end
-  return true
-end
+local put = writer(mark, lifetime, taking_over)
 
 ---@param at integer
 ---@param key string
@@ -91,17 +80,14 @@ local function apply(at, key, bucket, version, spelling, note, groups)
   elseif old_mark == PLACED and (not groups or mark ~= PLACED or note ~= old_note) then
     redis.call('ZADD', releasing, 0, cjson.encode({ key, version, old_note }))
   end
-  -- Only its record shows that an inline entry is ours. So that is there first, and goes last.
   local name, body = KEYS[USUAL_KEYS + 2 * at], ARGV[BODIES + at] or ''
-  local writes = inline and vacate(name, old_mark, body) and body ~= ''
+  local writes = inline and put(name, old_mark, body) and body ~= ''
   if groups then
-    if spelling ~= '' then set_spelling(key, spelling, true) end
     -- An earlier delete may stay on record: it counts only for a key with no version.
     redis.call('HSET', versions, key, version .. ((writes or placed) and mark or NO_ENTRY) .. groups .. note)
-    if writes then
-      fill(name, mark, body, lifetime)
-      if mark == HASH and lifetime ~= '' then redis.call('PEXPIRE', name, lifetime) end
-    end
+    -- Only its record shows that an entry is ours, so these come after that, in case they are forbidden.
+    if spelling ~= '' then set_spelling(key, spelling, true) end
+    if writes and mark == HASH and lifetime ~= '' then redis.call('PEXPIRE', name, lifetime) end
   else
     redis.call('HDEL', versions, key)
     if spelling ~= '' then set_spelling(key, spelling, false) end

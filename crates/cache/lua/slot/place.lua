@@ -2,7 +2,8 @@
 -- KEYS: a hash of names and an entry for each. ARGV[1] to [3]: their mark, their lifetime, and 1 during a take-over.
 -- Then the field, version, note and body of each. Returns one letter for each.
 
-local mark, lifetime, taking_over = ARGV[1], ARGV[2], ARGV[3] == '1'
+local mark, lifetime = ARGV[1], ARGV[2]
+local put = writer(mark, lifetime, ARGV[3] == '1')
 
 ---@param names string
 ---@param name string
@@ -18,17 +19,10 @@ local function place(names, name, field, version, note, body)
   if number < held then return 'A' end
   -- The row may have left this name since, while its writer was held up.
   if note ~= old_note and number < (tonumber(floor) or 0) then return 'U' end
-  local kind = redis.call('TYPE', name).ok
-  if kind ~= 'none' then
-    if kind ~= TYPES[old_mark] and not (taking_over and kind == TYPES[mark]) then return 'T' end
-    if kind == 'hash' or mark == HASH then
-      -- A first write that frees memory would let the script pass `maxmemory`.
-      if record then redis.call('HSET', names, field, record) end
-      redis.call('DEL', name)
-    end
-  end
+  -- If the first write were the DEL of a hash, it would let the script pass `maxmemory`.
+  if old_mark == HASH then redis.call('HSET', names, field, record) end
+  if not put(name, old_mark, body) then return 'T' end
   -- The record comes last, so that an entry whose write is forbidden does not count as placed.
-  if body ~= '' then fill(name, mark, body, lifetime) end
   redis.call('HSET', names, field, version .. mark .. note)
   if mark == HASH and lifetime ~= '' then redis.call('PEXPIRE', name, lifetime) end
   return 'A'

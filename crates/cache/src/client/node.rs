@@ -44,8 +44,9 @@ impl Node {
         Ok(Node { name, redis, attempt: Arc::default() })
     }
 
+    /// A refusal names the server, since each has rights of its own.
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        reply::parse(self.ask(command).await?)
+        reply::parse(self.ask(command).await?).with_context(|| format!("Redis at {}", self.name))
     }
 
     /// The reply, which may be the server's error.
@@ -81,7 +82,7 @@ impl Node {
         let connection = attempt.get_or_init(connect).await.clone();
         let connection = connection
             .inspect_err(|_| self.discard(&attempt))
-            .with_context(|| format!("cannot connect to Redis at {}", self.name))?;
+            .map_err(|error| anyhow!("cannot connect to Redis at {}: {error}", self.name))?;
         Ok((attempt, connection))
     }
 

@@ -30,7 +30,8 @@ pub fn explain(error: RedisError) -> Error {
         redis::ErrorKind::Parse | redis::ErrorKind::UnexpectedReturnType => {
             anyhow!("Redis's answer is not what was expected")
         }
-        _ => anyhow!(error).context("a call to Redis failed"),
+        // Its source would only say the same again.
+        _ => anyhow!("a call to Redis failed: {error}"),
     }
 }
 
@@ -51,6 +52,8 @@ fn refusal(error: &RedisError) -> Option<String> {
             "this Redis is not a cluster, so REDIS_URL must start with redis:// or rediss://"
                 .into(),
         )
+    } else if lower.contains("unknown command 'cluster'") {
+        Some("this Redis is not a node of a cluster. If it is a sentinel, write REDIS_URL as redis+sentinel://HOST:PORT,HOST:PORT/MASTER".into())
     } else if lower.contains("unknown command") && lower.contains("sentinel") {
         Some("this Redis is not a sentinel. List the sentinels in REDIS_URL, or start it with redis:// or rediss://".into())
     } else if lower.contains("unknown command") || lower.contains("unknown redis command") {

@@ -131,6 +131,9 @@ async fn ask_sentinels<'a>(
             Err(error) => failure = error,
         }
     }
+    if listed == 1 {
+        return Err(failure);
+    }
     let needed = rule.unopposed;
     Err(failure.context(format!("{needed} of the {listed} sentinels must name the same primary")))
 }

@@ -48,7 +48,9 @@ impl CacheStore {
         for column in self.settings.count_by.iter().filter(|_| self.client.is_cluster()) {
             self.copy_counts().await?;
             let public = self.layout.public_groups(column);
-            self.client.query::<()>(Cmd::persist(&public)).await?;
+            self.client
+                .query_all::<()>(vec![Cmd::persist(&public), Cmd::persist(self.tokens(column))])
+                .await?;
             let [counted, copied] = [self.layout.groups(column), public].map(Cmd::hgetall);
             let counted: HashMap<String, String> = self.client.query(counted).await?;
             let copied: HashMap<String, String> = self.client.query(copied).await?;

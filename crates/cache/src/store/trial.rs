@@ -41,10 +41,7 @@ impl CacheStore {
         for (place, primary) in topology.primaries.iter().enumerate() {
             // A script that another user has loaded would hide that this one may not load any.
             let load = redis::cmd("SCRIPT").with(("LOAD", "return 0"));
-            primary
-                .query::<()>(&load)
-                .await
-                .with_context(|| format!("Redis at {}", primary.name))?;
+            primary.query::<()>(&load).await?;
             let bookkeeping = |digits: &str| format!("{}{digits}", self.layout.public);
             self.try_on(&topology, place, bookkeeping, on_bookkeeping).await?;
             if settings.rows {
