@@ -35,6 +35,8 @@ mod locks;
 mod online_schema_change;
 mod outbox;
 mod preview;
+mod redis_cluster;
+mod redis_sentinel;
 mod reindex;
 mod resuming;
 mod scale;
