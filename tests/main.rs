@@ -11,6 +11,7 @@ mod binlog_statements;
 mod bookkeeping;
 mod broker;
 mod cache;
+mod cache_commands;
 mod canal;
 mod canal_commands;
 mod cascades;
