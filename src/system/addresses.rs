@@ -78,6 +78,11 @@ pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
 
 pub fn redis(setting: &Option<SecretString>) -> Result<String> {
     let url = given(setting, "REDIS_URL")?;
+    ensure!(
+        url.matches("://").count() < 2,
+        "REDIS_URL is one URL. For several nodes, write the scheme and the password once, as in \
+         redis+cluster://:PASSWORD@HOST:PORT,HOST:PORT"
+    );
     let scheme = url.split_once(':').map_or(String::new(), |(scheme, _)| scheme.to_lowercase());
     let (url, known) = match url.split_once('?') {
         _ if scheme.ends_with("unix") => (url.to_owned(), &REDIS_SOCKET_PARAMETERS[..]),

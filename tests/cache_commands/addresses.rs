@@ -22,6 +22,7 @@ async fn a_wrong_url_is_explained_and_no_password_is_shown() {
         (format!("redis+sentinel://{at}/main?password=hunter2"), "sentinel_password"),
         (format!("redis+cluster://{at}?{own}"), "`sentinel_username`"),
         (format!("redis://{at},127.0.0.1:{port}"), "+cluster://"),
+        (format!("redis://{at},redis://{at}"), "is one URL"),
     ] {
         for command in [&["doctor"][..], &["status", "--json"], &["count", "member"]] {
             let finished = world.rowrelay(command).env("REDIS_URL", &url).finish().await;

@@ -84,3 +84,14 @@ async fn prune_leaves_the_keys_that_the_application_fills_after_a_change_to_inva
     assert_eq!(command(&world, "prune --yes").await.expect_code(0), "No cache has leftovers.\n");
     assert_eq!(keys(&world, "m").await, ["9"]);
 }
+
+#[tokio::test]
+async fn prune_leaves_the_names_that_another_cache_has_taken() {
+    let world = members(&keyed("old:{id}")).await;
+    world.migrate().await;
+    command(&world, "backfill member --sink {name}-m").await.expect_code(0);
+    configure(&world, &keyed("new:{id}").replace("-other'", "-other', key = '{name}-old:{id}'"));
+    command(&world, "backfill member --take-over").await.expect_code(0);
+    command(&world, "prune --yes").await.expect_code(0);
+    assert_eq!(keys(&world, "old").await, ["1", "2", "3"]);
+}
