@@ -45,10 +45,13 @@ ifneq ($(ONLY),parsers)
 	cargo test --workspace --locked --test integration -- view_property:: --nocapture
 endif
 
-chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|direct, FAULTS=500, SEED=N and CLUSTER=1
+chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|direct, REDIS=cluster|sentinel, FAULTS=500, SEED=N, ONLY=redis and CLUSTER=1
 	$(if $(filter-out rabbitmq direct,$(TRANSPORT)),$(error TRANSPORT must be rabbitmq or direct))
+	$(if $(filter-out cluster sentinel,$(REDIS)),$(error REDIS must be cluster or sentinel))
+	$(if $(filter-out redis,$(ONLY)),$(error ONLY must be redis))
 	for transport in $(or $(TRANSPORT),rabbitmq $(if $(CLUSTER),,direct)); do \
 		ROWRELAY_TEST_FAULTS=$(or $(FAULTS),500) $(if $(SEED),ROWRELAY_TEST_SEED=$(SEED)) \
+		ROWRELAY_TEST_REDIS=$(REDIS) $(if $(ONLY),ROWRELAY_TEST_ONLY_REDIS=1) \
 		scripts/with-servers chaos $(if $(CLUSTER),scripts/cluster run) \
 		cargo test --workspace --locked --test integration -- overlapping_faults_on_$$transport --nocapture || exit; \
 	done

@@ -33,7 +33,7 @@ const HOT_STEPS: u64 = 100;
 const WRITERS: u64 = 4;
 /// Each writer also revisits this many rows of its own, and slowly moves on to others.
 const WINDOW: u64 = 6;
-const CITIES: [&str; 3] = ["上海", "北京", "深圳"];
+pub const CITIES: [&str; 3] = ["上海", "北京", "深圳"];
 
 /// How a write reaches Rowrelay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,22 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
-use sqlx::Row;
 
 use super::canal::Replica;
-use super::deck::Severity;
-use super::layout::{Store, Transport};
+use super::deck::{Round, Severity};
+use super::layout::{Format, Store, Transport};
 use super::plant::Plant;
 use super::readings::{
-    assert_logs_are_clean, findings_due, findings_of, held, owed, passes, sink, table,
+    assert_logs_are_clean, findings_due, findings_of, generations, owed, passes, sink, table,
 };
 use super::subscriber::Subscriber;
-use super::{baskets, counts, foreign, note, recovery};
+use super::{contents, counts, foreign, lookups, note, recovery};
 use crate::chaos::history::Doubts;
-use crate::chaos::traffic::POISON;
-use crate::support::cache::Hash;
-use crate::support::search::same;
-use crate::support::servers::Server;
 use crate::support::wait::{eventually, until_eq};
 
 #[derive(Default)]
@@ -27,88 +22,117 @@ pub struct Checker {
     subscriber: Subscriber,
     /// The last reconcile that each sink had begun when the round began.
     passes: BTreeMap<String, u64>,
+    /// Each cache's generation, and the number of Redis's losses, when the round began.
+    generations: (BTreeMap<String, String>, usize),
     doubts: Vec<Doubts>,
     exact_counts: usize,
     withheld_counts: usize,
     poison_rows: usize,
-    /// For each round and each store but the backfilled one, whether it was owed a reconcile.
-    owed: Vec<(Severity, bool)>,
+    /// For each round and each store but the backfilled one.
+    verdicts: Vec<Verdict>,
+}
+
+struct Verdict {
+    round: Round,
+    store: Store,
+    /// Whether it was compared with MySQL only after a reconcile.
+    was_behind: bool,
+    /// Whether it was owed one, as a restarted Redis is although it has lost nothing.
+    was_doubted: bool,
 }
 
 impl Checker {
     pub async fn new(plant: &Plant) -> Checker {
         foreign::create(&plant.world).await;
-        Checker { passes: passes(&plant.world).await, ..Checker::default() }
+        let generations = (generations(&plant.world).await, 0);
+        Checker { passes: passes(&plant.world).await, generations, ..Checker::default() }
     }
 
-    pub async fn check(&mut self, plant: &Plant, severity: Severity) {
+    pub async fn check(&mut self, plant: &Plant, round: Round) {
         let (world, backfilled) = (&plant.world, plant.backfilled);
         let _paused = join_all(plant.traffic.iter().map(|traffic| traffic.pause())).await;
-        let _paused_too = plant.baskets.pause().await;
+        let _paused_too = (plant.baskets.pause().await, plant.accounts.pause().await);
         note("the writers have paused");
         recovery::wait(plant).await;
+        // The backfills have served whatever reconcile this store was owed.
+        let may_have_had_a_gap = plant.lost_tail.get() || plant.transport == Transport::Direct;
+        if backfilled.format == Format::Invalidate && may_have_had_a_gap {
+            lookups::forget_former_usernames(world, backfilled).await;
+        }
         eventually("every sink that is owed nothing has every write", async || {
-            self.sinks_agree(plant, &owed(plant).await).await
+            self.sinks_agree(plant, &behind(plant).await).await
         })
         .await;
-        counts::compare(plant, world.redis().await).await.unwrap();
+        counts::compare(plant).await;
 
         let mut passes_now = passes(world).await;
         passes_now.insert(sink(world, backfilled), self.passes[&sink(world, backfilled)]);
         assert_eq!(passes_now, self.passes, "a reconcile could have hidden a loss");
 
+        if plant.redis_losses.get() == self.generations.1 {
+            let now = generations(world).await;
+            assert_eq!(
+                now, self.generations.0,
+                "Redis kept its primaries, and a cache started over"
+            );
+        }
+
         let doubted = eventually("status has just the findings that are due", async || {
             // Rowrelay cannot know that a restarted Redis kept everything.
             let mut doubted = plant.refreshed.borrow().clone();
             doubted.remove(&backfilled);
-            let owed = owed(plant).await;
-            doubted.extend(&owed);
+            let behind = behind(plant).await;
+            doubted.extend(&behind);
             let (due, mut seen) = (findings_due(world, &doubted).await, findings_of(world).await);
-            // Changes have passed such a store by, and some of them may have been sampled.
-            for &store in &owed {
+            // Such a store lacks changes, and some of them may have been sampled.
+            for &store in &behind {
                 seen.remove(&format!("core_late {}", sink(world, store)));
             }
             if seen == due { Ok(doubted) } else { Err(format!("saw {seen:?}, wanted {due:?}")) }
         })
         .await;
-        let owed = owed(plant).await;
-        let others = Store::ALL.into_iter().filter(|&store| store != backfilled);
-        self.owed.extend(others.map(|store| (severity, owed.contains(&store))));
+        let behind = behind(plant).await;
+        for store in Store::ALL.into_iter().filter(|&store| store != backfilled) {
+            let (was_behind, was_doubted) = (behind.contains(&store), doubted.contains(&store));
+            self.verdicts.push(Verdict { round, store, was_behind, was_doubted });
+        }
         self.reconcile(plant, &doubted).await;
-        if !owed.is_empty() {
-            note(&format!("{owed:?} were owed a reconcile"));
+        if !behind.is_empty() {
+            note(&format!("{behind:?} were owed a reconcile"));
+            for &store in behind.iter().filter(|store| store.format == Format::Invalidate) {
+                lookups::forget_former_usernames(world, store).await;
+            }
             let agree = async || self.sinks_agree(plant, &HashSet::new()).await;
             eventually("the reconciled sinks have every write", agree).await;
         }
-        counts::compare(plant, world.redis().await).await.unwrap();
+        counts::compare(plant).await;
         foreign::assert_untouched(world).await;
         assert_logs_are_clean(world);
         self.passes = passes(world).await;
+        self.generations = (generations(world).await, plant.redis_losses.get());
     }
 
     /// The counts of a doubted cache must be absent before, and those of all caches exact after.
     async fn reconcile(&mut self, plant: &Plant, doubted: &HashSet<Store>) {
         let world = &plant.world;
-        for &index in doubted.iter().filter(|store| store.server == Server::Search) {
-            plant.backfill(index).await;
-        }
         for store in Store::caches() {
-            let count = format!("{{name}}:{}:count", store.name());
             if doubted.contains(&store) {
-                let shown = async || world.redis_keys(&format!("{count}*")).await.len();
-                until_eq("the counts are withheld", 0, shown).await;
+                let shown = async || world.redis_keys(&(store.count(world) + "*")).await;
+                until_eq("the counts are withheld", Vec::new(), shown).await;
                 self.withheld_counts += 1;
-                plant.backfill(store).await;
             } else if store != plant.backfilled {
                 self.exact_counts += 1;
             }
-            let rows = table(world, store.table).await;
+        }
+        join_all(doubted.iter().map(|&store| plant.backfill(store))).await;
+        for store in Store::caches() {
+            let (count, rows) = (store.count(world), table(world, store.table).await);
             let exact = async || world.counts_at_match(&count, &rows, &["city"]).await;
             eventually(&format!("the counts of {store:?} are exact"), exact).await;
         }
     }
 
-    async fn sinks_agree(&mut self, plant: &Plant, owed: &HashSet<Store>) -> Result<(), String> {
+    async fn sinks_agree(&mut self, plant: &Plant, behind: &HashSet<Store>) -> Result<(), String> {
         let (world, subscribed) = (&plant.world, plant.transport == Transport::Rabbitmq);
         if subscribed {
             self.subscriber.read(world).await;
@@ -130,29 +154,13 @@ impl Checker {
         }
         plant.replica.borrow().equals("tb_hotel", &hotels)?;
         plant.replica.borrow().equals("items", &items)?;
-        let is_poison = |row: &Hash| row["name"].ends_with(POISON);
-        for store in Store::ALL.into_iter().filter(|store| !owed.contains(store)) {
-            if store == Store::VIEW {
-                world
-                    .view_matches(&baskets::view())
-                    .await
-                    .map_err(|how| format!("{store:?}: {how}"))?;
-                continue;
-            }
-            let mut wanted = rows_of(store.table).clone();
-            wanted.retain(|_, row| store.server == Server::Redis || !is_poison(row));
-            same(&wanted, &held(world, store).await?).map_err(|how| format!("{store:?}: {how}"))?;
+        for store in Store::ALL.into_iter().filter(|store| !behind.contains(store)) {
+            contents::agree(world, store).await.map_err(|how| format!("{store:?}: {how}"))?;
         }
-        if owed.contains(&Store { table: "items", server: Server::Search }) {
-            return Ok(());
+        if !behind.contains(&Store::ITEM_INDEX) {
+            self.poison_rows = contents::only_poison_is_parked(world, &items).await?;
         }
-        let poison = items.iter().filter(|(_, row)| is_poison(row));
-        let wanted: BTreeMap<_, _> =
-            poison.map(|(id, _)| (world.fill(&format!("search.{{name}}-item {id}")), ())).collect();
-        self.poison_rows = wanted.len();
-        let parked = world.rows("SELECT CONCAT_WS(' ', sink, row_key) FROM rowrelay_parked").await;
-        same(&wanted, &parked.iter().map(|row| (row.get_unchecked(0), ())).collect())
-            .map_err(|how| format!("parked: {how}"))
+        Ok(())
     }
 
     pub fn print(&self, plant: &Plant) {
@@ -170,6 +178,14 @@ impl Checker {
         }
         println!("{} transactions changed the view's orders and lines.", plant.baskets.commits());
         println!(
+            "Usernames were changed {} times and swapped {} times. The application filled {} keys, \
+             and found {} of them invalidated.",
+            plant.accounts.renames.get(),
+            plant.accounts.swaps.get(),
+            plant.lookups.fills.get(),
+            plant.lookups.invalidations.get(),
+        );
+        println!(
             "{} messages, {} sightings in the stores, {} poison rows, {} finished backfills.",
             self.subscriber.messages,
             plant.sightings.get(),
@@ -177,23 +193,52 @@ impl Checker {
             plant.backfills.get(),
         );
         println!(
-            "Counts were exact {} times with no rebuild, and withheld {} times. After {} kills of \
-             Redis, published counts equalled its rows {} times.",
+            "Counts were exact {} times with no rebuild, and withheld {} times. After {} kills and \
+             failovers of Redis, published counts equalled its rows {} times.",
             self.exact_counts,
             self.withheld_counts,
-            plant.redis_kills.get(),
-            plant.counts_after_kills.get(),
+            plant.redis_losses.get(),
+            plant.counts_after_losses.get(),
         );
         let Replica { changes, connections, .. } = *plant.replica.borrow();
         println!("The Canal client got {changes} changes over {connections} connections.");
-        let reconciled = self.owed.iter().filter(|(_, owed)| *owed).count();
-        println!("A store was owed a reconcile in {reconciled} of {} checks.", self.owed.len());
+        let (reconciled, all) = (self.times(|it| it.was_behind), self.verdicts.len());
+        println!("A store was compared only after a reconcile in {reconciled} of {all} checks.");
     }
 
     /// An engine that had every store reconciled at the least fault would pass all other checks.
     pub fn assert_reconciles_were_rare(&self) {
-        let times =
-            |owed| self.owed.iter().filter(|&&check| check == (Severity::Brief, owed)).count();
-        assert!(times(true) <= 2 * times(false), "brief faults left most stores owed a reconcile");
+        let brief = |was_behind| {
+            self.times(|it| it.round.severity == Severity::Brief && it.was_behind == was_behind)
+        };
+        assert!(brief(true) <= 2 * brief(false), "brief faults left most stores owed a reconcile");
     }
+
+    /// In the rounds with no failover, most caches must have been right with no reconcile owed or run.
+    pub fn assert_caches_stood_alone(&self) {
+        let calm = |was_doubted| {
+            self.times(|it| {
+                it.store.is_cache() && !it.round.failovers && it.was_doubted == was_doubted
+            })
+        };
+        println!(
+            "With no failover, {} caches needed no reconcile and {} did.",
+            calm(false),
+            calm(true)
+        );
+        assert!(calm(false) > calm(true), "reconciles could have hidden a loss in most caches");
+    }
+
+    fn times(&self, counts: impl Fn(&Verdict) -> bool) -> usize {
+        self.verdicts.iter().filter(|verdict| counts(verdict)).count()
+    }
+}
+
+/// The stores that may lack changes until they are reconciled.
+async fn behind(plant: &Plant) -> HashSet<Store> {
+    let mut stores = owed(plant).await;
+    if plant.lost_tail.get() {
+        stores.extend(Store::caches().filter(|&store| store != plant.backfilled));
+    }
+    stores
 }

@@ -11,6 +11,7 @@ use super::cluster;
 use super::deck::{Fault, Severity};
 use super::layout::{Role, Store, Who};
 use super::plant::Plant;
+use super::topology::Shake;
 use crate::broker::Tweak;
 use crate::support::process::Process;
 use crate::support::proxy::Link;
@@ -18,21 +19,33 @@ use crate::support::servers::Server;
 use crate::support::wait::until;
 
 /// How long a fault waits for something to strike. Other faults may have stopped the flow.
-const PATIENCE: Duration = Duration::from_secs(8);
+pub const PATIENCE: Duration = Duration::from_secs(8);
 
 impl Plant {
     /// Returns whether it is known to have struck.
     pub async fn strike(&self, fault: Fault, severity: Severity, mut rng: Rng) -> bool {
-        let frozen =
-            matches!(fault, Fault::Freeze(_) | Fault::FreezeAtStep(_) | Fault::FreezeServer(_));
+        let frozen = matches!(
+            fault,
+            Fault::Freeze(_)
+                | Fault::FreezeAtStep(_)
+                | Fault::FreezeInCache(..)
+                | Fault::FreezeServer(_)
+                | Fault::Redis(Shake::FreezePrimary)
+        );
         // A long one outlasts leases and heartbeats, so that the work has moved on when it ends.
         let long = rng.u8(..10) < if frozen { 5 } else { 1 } && severity == Severity::Lasting;
         let hold = Duration::from_millis(rng.u64(if long { 10_000..17_000 } else { 200..2000 }));
         match fault {
             Fault::Kill(who) => return self.kill(who, hold).await,
             Fault::Freeze(who) => return self.freeze(who, hold).await,
-            Fault::KillAtStep(who) => return self.stop_at_step(who, None, rng).await,
-            Fault::FreezeAtStep(who) => return self.stop_at_step(who, Some(hold), rng).await,
+            Fault::KillAtStep(who) | Fault::FreezeAtStep(who) => {
+                let step = rng.choice(who.0.steps());
+                return self.stop_at_step(who, step, frozen.then_some(hold)).await;
+            }
+            Fault::KillInCache(who, step) | Fault::FreezeInCache(who, step) => {
+                return self.stop_at_step(who, Some(step), frozen.then_some(hold)).await;
+            }
+            Fault::Redis(shake) => return self.shake(shake, hold, rng).await,
             Fault::Break(who, server, link) => {
                 return self.break_links(who, server, link, hold).await;
             }
@@ -73,9 +86,13 @@ impl Plant {
 
     /// Has one instance do the role's work alone until it freezes at a failpoint. Then the other
     /// starts, and the first is woken after `frozen_for`, or else killed.
-    async fn stop_at_step(&self, who: Who, frozen_for: Option<Duration>, mut rng: Rng) -> bool {
+    async fn stop_at_step(
+        &self,
+        who: Who,
+        step: Option<&str>,
+        frozen_for: Option<Duration>,
+    ) -> bool {
         let (role, instance) = who;
-        let step = rng.choice(role.steps());
         if role == Role::Backfill {
             return self.stop_backfill_at(step, frozen_for).await;
         }
@@ -153,7 +170,7 @@ impl Plant {
             self.refreshed.borrow_mut().extend(Store::caches());
         }
         server.kill().await;
-        self.redis_kills.update(|kills| kills + usize::from(server == Server::Redis));
+        self.redis_losses.update(|count| count + usize::from(server == Server::Redis));
         self.outage(server, Duration::ZERO).await;
         server.start().await;
     }
@@ -187,7 +204,7 @@ impl Plant {
     }
 
     /// The application comes first: only MySQL's outage may end before its writes have succeeded.
-    async fn outage(&self, server: Server, hold: Duration) {
+    pub async fn outage(&self, server: Server, hold: Duration) {
         let writers = self.traffic.iter().filter(|_| server != Server::Mysql);
         tokio::join!(sleep(hold), join_all(writers.map(|traffic| traffic.advance(8))));
     }

@@ -8,8 +8,8 @@ use crate::support::world::World;
 
 const DOCUMENT: &str = "{name}-{name}-7/_doc/1";
 const HASHES: [&str; 2] = ["{name}-rows:1", "{name}:{name}-row-other:count"];
-/// Under a prefix that Rowrelay owns, but not a hash.
-const TEXT: &str = "{name}-item:note";
+/// Under a prefix that Rowrelay owns but not a hash, and names that fit a template but no row.
+const TEXTS: [&str; 3] = ["{name}-item:note", "{name}-member:nobody", "{name}-guest-page:nobody"];
 const SINK: &str = "search.{name}-other";
 
 pub async fn create(world: &World) {
@@ -17,7 +17,9 @@ pub async fn create(world: &World) {
     for hash in HASHES {
         world.redis_call::<()>(&["HSET", hash, "name", "theirs"]).await;
     }
-    world.redis_call::<()>(&["SET", TEXT, "theirs"]).await;
+    for text in TEXTS {
+        world.redis_call::<()>(&["SET", text, "theirs"]).await;
+    }
     declare_quorum_queue(world, &world.queue_name(SINK)).await;
     world.publish_body(SINK, b"theirs").await;
 }
@@ -31,7 +33,10 @@ pub async fn assert_untouched(world: &World) {
     for hash in HASHES {
         assert_eq!(world.hash(hash).await, [("name".to_owned(), "theirs".to_owned())].into());
     }
-    assert_eq!(world.redis_call::<String>(&["GET", TEXT]).await, "theirs");
+    for text in TEXTS {
+        let held: Option<String> = world.redis_call(&["GET", text]).await;
+        assert_eq!(held.as_deref(), Some("theirs"), "{text}");
+    }
     let queue = world.queue(SINK).await;
     assert_eq!((queue.message_count(), queue.consumer_count()), (1, 0));
 }

@@ -1,13 +1,24 @@
 //! The roles, sinks and stores that the soak runs on each transport.
 
+use super::accounts::{GUESTS, MEMBERS};
+use super::baskets;
+use crate::support::deployment::Kind;
 use crate::support::servers::Server::{self, Mysql, Rabbitmq, Redis, Search};
+use crate::support::world::World;
 
-const SINKS: [&str; 7] = [
+/// The failpoints between the steps in which a cache is written, on a cluster or with a template.
+pub const CACHE_STEPS: [&str; 2] = ["cache.before_entries", "cache.before_follow_up"];
+
+const SINKS: [&str; 11] = [
     "search.{name}",
     "cache.{name}-row",
     "search.{name}-item",
     "cache.{name}-item",
     "search.{name}-baskets",
+    "cache.{name}-member",
+    "cache.{name}-member-page",
+    "cache.{name}-guest",
+    "cache.{name}-guest-page",
     "subscription.all.tb_hotel",
     "subscription.all.items",
 ];
@@ -38,7 +49,18 @@ pub type Who = (Role, usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Store {
     pub table: &'static str,
-    pub server: Server,
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    Index,
+    /// By the row's id.
+    Hash,
+    /// By the row's username.
+    Json,
+    /// By the row's username, and filled by the application.
+    Invalidate,
 }
 
 impl Transport {
@@ -91,7 +113,11 @@ impl Role {
         }
     }
 
-    /// Its failpoints.
+    pub fn writes_changes(self) -> bool {
+        matches!(self, Role::Sinks | Role::Engine)
+    }
+
+    /// Its failpoints, but for [`CACHE_STEPS`].
     pub fn steps(self) -> Vec<&'static str> {
         let relay = [
             "relay.after_read",
@@ -120,30 +146,75 @@ impl Role {
 }
 
 impl Store {
-    pub const VIEW: Store = Store { table: super::baskets::NAME, server: Search };
-    pub const ALL: [Store; 5] = [
-        Store { table: "tb_hotel", server: Search },
-        Store { table: "tb_hotel", server: Redis },
-        Store { table: "items", server: Search },
-        Store { table: "items", server: Redis },
+    pub const VIEW: Store = Store { table: baskets::NAME, format: Format::Index };
+    /// It forgets deletes at once, and refuses the poison rows.
+    pub const ITEM_INDEX: Store = Store { table: "items", format: Format::Index };
+    pub const ALL: [Store; 9] = [
+        Store { table: "tb_hotel", format: Format::Index },
+        Store { table: "tb_hotel", format: Format::Hash },
+        Store::ITEM_INDEX,
+        Store { table: "items", format: Format::Hash },
         Store::VIEW,
+        Store { table: MEMBERS, format: Format::Json },
+        Store { table: MEMBERS, format: Format::Invalidate },
+        Store { table: GUESTS, format: Format::Json },
+        Store { table: GUESTS, format: Format::Invalidate },
     ];
 
     pub fn caches() -> impl Iterator<Item = Store> {
-        Store::ALL.into_iter().filter(|store| store.server == Redis)
+        Store::ALL.into_iter().filter(|store| store.is_cache())
+    }
+
+    pub fn of(format: Format) -> impl Iterator<Item = Store> {
+        Store::ALL.into_iter().filter(move |store| store.format == format)
+    }
+
+    pub fn is_cache(self) -> bool {
+        self.format != Format::Index
+    }
+
+    pub fn has_ttl(self) -> bool {
+        matches!((self.table, self.format), ("items", Format::Hash) | (GUESTS, Format::Json))
+    }
+
+    /// Whether one script writes an entry, its version and the counts.
+    pub fn is_written_at_once(self, world: &World) -> bool {
+        self.format == Format::Hash && world.deployment().is_none_or(|it| it.kind == Kind::Sentinel)
     }
 
     /// Its index or prefix.
     pub fn name(self) -> &'static str {
-        match (self.table, self.server) {
+        match (self.table, self.format) {
             ("items", _) => "{name}-item",
-            (super::baskets::NAME, _) => "{name}-baskets",
-            (_, Search) => "{name}",
+            (baskets::NAME, _) => "{name}-baskets",
+            (MEMBERS, Format::Json) => "{name}-member",
+            (MEMBERS, _) => "{name}-member-page",
+            (GUESTS, Format::Json) => "{name}-guest",
+            (GUESTS, _) => "{name}-guest-page",
+            (_, Format::Index) => "{name}",
             _ => "{name}-row",
         }
     }
 
     pub fn kind(self) -> &'static str {
-        if self.server == Search { "search" } else { "cache" }
+        if self.is_cache() { "cache" } else { "search" }
+    }
+
+    /// What follows `--sink`.
+    pub fn argument(self, world: &World) -> String {
+        match self.format {
+            Format::Index | Format::Hash => self.kind().to_owned(),
+            Format::Json | Format::Invalidate => world.fill(self.name()),
+        }
+    }
+
+    /// The Redis key for an id or a username, both of which start with a digit.
+    pub fn key(self, world: &World, row: &str) -> String {
+        world.fill(&format!("{}:{row}", self.name()))
+    }
+
+    /// The Redis key of its total.
+    pub fn count(self, world: &World) -> String {
+        world.fill(&format!("{{name}}:{}:count", self.name()))
     }
 }

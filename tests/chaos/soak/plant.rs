@@ -9,10 +9,13 @@ use fastrand::Rng;
 use futures::future::join_all;
 use tokio::sync::Mutex;
 
+use super::accounts::{self, Accounts};
 use super::baskets::{self, Baskets};
 use super::canal::{self, Replica};
 use super::layout::{Role, Store, Transport, Who};
-use super::{cluster, subscriber};
+use super::lookups::Lookups;
+use super::topology::{self, Upheavals};
+use super::{cluster, counts, subscriber};
 use crate::chaos::traffic::{Route, Traffic};
 use crate::support::canal::Canal;
 use crate::support::process::{Launch, Process};
@@ -29,6 +32,8 @@ pub struct Plant {
     pub transport: Transport,
     pub traffic: Vec<Traffic>,
     pub baskets: Baskets,
+    pub accounts: Accounts,
+    pub lookups: Lookups,
     pub processes: HashMap<Who, Mutex<Option<Process>>>,
     /// Where each instance of that role listens.
     pub canals: [Canal; 2],
@@ -41,9 +46,15 @@ pub struct Plant {
     pub refreshed: RefCell<HashSet<Store>>,
     pub backfills: Cell<usize>,
     pub sightings: Cell<usize>,
-    pub redis_kills: Cell<usize>,
-    /// How often a published count was held to its rows after the first of those kills.
-    pub counts_after_kills: Cell<usize>,
+    /// What the names of each cache's versions and tally start with.
+    pub bookkeeping: HashMap<Store, String>,
+    pub upheavals: Upheavals,
+    /// How often a primary of Redis was restarted or replaced.
+    pub redis_losses: Cell<usize>,
+    /// Whether Redis may have lost writes in this round.
+    pub lost_tail: Cell<bool>,
+    /// How often a published count was held to its rows after the first of those losses.
+    pub counts_after_losses: Cell<usize>,
     pub world: World,
 }
 
@@ -58,9 +69,12 @@ impl Plant {
         let mut world = World::alone().await;
         world.directory.disable_cleanup(true);
         println!("If it fails, the logs stay in {}.", world.directory.path().display());
+        if let Some(redis) = world.deployment() {
+            topology::heal(redis).await;
+        }
         let canals = [configure(&world, transport).await, Canal::reserve()];
         let mut links = HashMap::new();
-        let to_each = |who| transport.servers().iter().map(move |&server| (who, server));
+        let to_each = |who| proxied(&world, transport).map(move |server| (who, server));
         for (who, server) in transport.instances().flat_map(to_each) {
             let mut urls =
                 if server == Rabbitmq { cluster::nodes() } else { vec![world.url(server)] };
@@ -72,6 +86,8 @@ impl Plant {
             transport,
             traffic: vec![Traffic::new(&world, Route::Api, MEAN_PAUSE_MS, rng)],
             baskets: Baskets::new(&world),
+            accounts: Accounts::default(),
+            lookups: Lookups::default(),
             processes: transport.instances().map(|who| (who, Mutex::default())).collect(),
             canals,
             replica: RefCell::default(),
@@ -81,11 +97,15 @@ impl Plant {
             refreshed: RefCell::default(),
             backfills: Cell::default(),
             sightings: Cell::default(),
-            redis_kills: Cell::default(),
-            counts_after_kills: Cell::default(),
+            bookkeeping: HashMap::new(),
+            upheavals: Upheavals::default(),
+            redis_losses: Cell::default(),
+            lost_tail: Cell::default(),
+            counts_after_losses: Cell::default(),
             world,
         };
         plant.first_load().await;
+        plant.bookkeeping = counts::find_bookkeeping(&plant.world).await;
         for route in [Route::Payload, Route::KeyOnly, Route::Binlog] {
             let traffic = Traffic::new(&plant.world, route, MEAN_PAUSE_MS, rng);
             plant.traffic.push(traffic.with_rivals(rng));
@@ -132,7 +152,7 @@ impl Plant {
     }
 
     fn linked(&self, who: Who, launch: Launch) -> Launch {
-        self.transport.servers().iter().fold(launch, |launch, &server| {
+        proxied(&self.world, self.transport).fold(launch, |launch, server| {
             let proxies = &self.links[&(who, server)].proxies;
             let urls: Vec<_> = proxies.iter().map(|proxy| proxy.url.as_str()).collect();
             launch.env(server.variable(), urls.join(","))
@@ -140,8 +160,8 @@ impl Plant {
     }
 
     fn slow_backfill(&self) -> Launch {
-        let store = self.backfilled;
-        self.world.rowrelay(&["backfill", store.table, "--sink", store.kind(), "--rate", "1000"])
+        let (table, sink) = (self.backfilled.table, self.backfilled.argument(&self.world));
+        self.world.rowrelay(&["backfill", table, "--sink", &sink, "--rate", "1000"])
     }
 
     /// A run that a fault ends is resumed by the next.
@@ -169,7 +189,7 @@ impl Plant {
     }
 
     pub async fn backfill(&self, store: Store) {
-        let arguments = ["backfill", store.table, "--sink", store.kind()];
+        let arguments = ["backfill", store.table, "--sink", &store.argument(&self.world)];
         let finished = self.world.rowrelay(&arguments).finish().await;
         // Poison rows are a finding.
         assert!(finished.code <= 1, "the backfill failed: {}", finished.stderr);
@@ -180,8 +200,17 @@ impl Plant {
         join_all(self.traffic.iter_mut().map(Traffic::stop)).await;
         self.baskets.stop().await;
         self.processes.clear();
+        if let Some(redis) = self.world.deployment() {
+            topology::allow_failovers(redis, true).await;
+        }
         self.world.directory.disable_cleanup(false);
     }
+}
+
+/// The servers that are reached through proxies. A cluster or a sentinel would name the way round them.
+fn proxied(world: &World, transport: Transport) -> impl Iterator<Item = Server> {
+    let servers = transport.servers().iter().copied();
+    servers.filter(|&server| server != Server::Redis || world.deployment().is_none())
 }
 
 async fn configure(world: &World, transport: Transport) -> Canal {
@@ -198,6 +227,7 @@ async fn configure(world: &World, transport: Transport) -> Canal {
     let items = "CREATE TABLE items (id BIGINT PRIMARY KEY, name TEXT, city TEXT, size TEXT)";
     world.sql(items).await;
     baskets::create_tables(world).await;
+    accounts::create_tables(world).await;
     world.migrate().await;
     if transport == Transport::Rabbitmq {
         subscriber::declare_quorum_queue(world, subscriber::QUEUE).await;

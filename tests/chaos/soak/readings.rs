@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use serde_json::Value;
 use sqlx::Row;
 
+use super::accounts::ROW;
 use super::layout::{Store, Transport};
 use super::plant::Plant;
 use crate::support::cache::Hash;
-use crate::support::servers::Server;
 use crate::support::world::World;
 
 /// The columns that writes change, by key.
 pub type Rows = BTreeMap<String, Hash>;
+
+const TTL_MS: i64 = 24 * 3600 * 1000;
 
 /// The stores that the direct transport has left behind. With RabbitMQ none may be.
 pub async fn owed(plant: &Plant) -> HashSet<Store> {
@@ -41,7 +44,7 @@ pub async fn table(world: &World, table: &str) -> Rows {
 }
 
 pub async fn held(world: &World, store: Store) -> Result<Rows, String> {
-    if store.server == Server::Redis {
+    if store.is_cache() {
         let hashes = world.hashes(&format!("{}:[0-9]*", store.name())).await.into_iter();
         return Ok(hashes.map(|(id, hash)| (id, columns(|column| hash[column].clone()))).collect());
     }
@@ -49,6 +52,42 @@ pub async fn held(world: &World, store: Store) -> Result<Rows, String> {
     Ok(documents
         .map(|(id, row)| (id, columns(|column| row[column].as_str().unwrap().to_owned())))
         .collect())
+}
+
+pub async fn accounts_by_username(world: &World, table: &str) -> BTreeMap<String, Value> {
+    let rows = world.rows(&format!("SELECT username, {ROW} FROM {table}")).await;
+    let json = |text: &str| text.parse().unwrap();
+    rows.iter().map(|row| (row.get_unchecked(0), json(row.get_unchecked(1)))).collect()
+}
+
+/// A cache's strings, by username.
+pub async fn strings(world: &World, store: Store) -> BTreeMap<String, String> {
+    let values = ask_of_each::<Option<String>>(world, store, "GET").await.into_iter();
+    values.filter_map(|(username, value)| Some((username, value?))).collect()
+}
+
+/// Whether each entry expires as its cache's `ttl` says, or never if there is none.
+pub async fn expiries_match(world: &World, store: Store) -> Result<(), String> {
+    let allowed = if store.has_ttl() { 1..=TTL_MS } else { -1..=-1 };
+    let mut left = ask_of_each::<i64>(world, store, "PTTL").await.into_iter();
+    match left.find(|(_, left)| !allowed.contains(left)) {
+        Some((row, left)) => Err(format!("the PTTL of {row} is {left}")),
+        None => Ok(()),
+    }
+}
+
+async fn ask_of_each<T: redis::FromRedisValue>(
+    world: &World,
+    store: Store,
+    command: &str,
+) -> Vec<(String, T)> {
+    let (keys, mut reads) = (world.redis_keys(&store.key(world, "[0-9]*")).await, redis::pipe());
+    if keys.is_empty() {
+        return Vec::new();
+    }
+    keys.iter().for_each(|key| _ = reads.cmd(command).arg(key));
+    let replies: Vec<T> = reads.query_async(&mut world.redis_client().await).await.unwrap();
+    keys.iter().map(|key| key.split_once(':').unwrap().1.to_owned()).zip(replies).collect()
 }
 
 pub fn columns(value: impl Fn(&str) -> String) -> Hash {
@@ -62,6 +101,17 @@ pub fn sink(world: &World, store: Store) -> String {
 pub async fn passes(world: &World) -> BTreeMap<String, u64> {
     let rows = world.rows("SELECT sink, serving FROM rowrelay_sinks").await;
     rows.iter().map(|row| (row.get_unchecked(0), row.get_unchecked(1))).collect()
+}
+
+/// Each cache's generation, which changes when Rowrelay believes that Redis may have lost writes.
+pub async fn generations(world: &World) -> BTreeMap<String, String> {
+    let select = "SELECT sink, generation FROM rowrelay_sinks WHERE sink LIKE 'cache.%'";
+    world
+        .rows(select)
+        .await
+        .iter()
+        .map(|row| (row.get_unchecked(0), row.get_unchecked(1)))
+        .collect()
 }
 
 /// Each as its kind and hop.
