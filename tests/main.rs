@@ -37,6 +37,7 @@ mod online_schema_change;
 mod outbox;
 mod preview;
 mod redis_cluster;
+mod redis_security;
 mod redis_sentinel;
 mod reindex;
 mod resuming;

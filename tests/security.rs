@@ -1,6 +1,6 @@
 //! Least grants, TLS, passwords and failover between addresses.
 
-mod certificates;
+pub mod certificates;
 mod failover;
 mod grants;
 mod terminator;
