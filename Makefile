@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo migrate test elasticsearch-check upgrade-check interop fuzz chaos bench lint release-check down
+.PHONY: help demo migrate test elasticsearch-check redis-check upgrade-check interop fuzz chaos bench lint release-check down
 
 # The tests that cannot run on the chosen server set.
 comment := \#
@@ -25,6 +25,11 @@ test: ## Run every test, on servers of its own; takes ROWRELAY_SERVERS=SET and O
 elasticsearch-check: ## Run the hotel example, with the relay killed, on each build of Elasticsearch
 	unset ROWRELAY_TEST_SEARCH_URL; for version in 7.12 7.17 8.19; do \
 		$(MAKE) test ROWRELAY_SERVERS=elasticsearch-$$version targets='--test integration' ONLY='$(end_to_end)' || exit; \
+	done
+
+redis-check: ## Run the cache's tests, and those of TLS and users on Sentinel and Cluster, on Redis 7.0 and Valkey
+	for set in redis-7.0 valkey; do \
+		$(MAKE) test ROWRELAY_SERVERS=$$set targets='--test integration' ONLY='cache:: redis_security::' || exit; \
 	done
 
 upgrade-check: ## Run today's build on what the released build has stored, and on its configs
