@@ -94,7 +94,11 @@ impl System {
             stores.push(Arc::new(SearchStore::new(self.search()?, name, settings.clone())));
         }
         for settings in &config.cache {
-            stores.push(Arc::new(CacheStore::new(self.redis()?, name, settings.clone())));
+            let (store, tables) =
+                (CacheStore::new(self.redis()?, name, settings.clone()), self.tables.clone());
+            let caches =
+                move || tables.projections.iter().flat_map(|it| it.cache.clone()).collect();
+            stores.push(Arc::new(store.among(caches)));
         }
         let projection = self.projection(config)?;
         Ok(stores.into_iter().map(|store| Mirror::new(projection.clone(), store)).collect())

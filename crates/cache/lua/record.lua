@@ -5,8 +5,15 @@
 local HASH, STRING, NO_ENTRY, PLACED, INVALIDATED = '', '$', '!', '@', '~'
 ---The type of the entry that a mark stands for.
 local TYPES = { [HASH] = 'hash', [STRING] = 'string' }
----The field of a hash of names that holds the version of its latest release. No name starts so.
-local FLOOR = '\254'
+
+---The field of a hash of names that holds the version of the latest release among names like this one.
+---A hash tag may put very many names in one hash, and a release must not hold up the others. No name starts so.
+---@param name string
+---@return string
+local function floor_of(name)
+  local is_tagged = string.find(name, '{', 1, true)
+  return '\254' .. (is_tagged and tonumber(string.sub(redis.sha1hex(name), 1, 2), 16) % 64 or '')
+end
 
 ---@param record string
 ---@return number version, string mark, string groups, string note with its line break
@@ -29,6 +36,7 @@ local function writer(mark, lifetime, taking_over)
     if mark == STRING and body ~= '' then
       local reply = redis.pcall('SET', name, body, old_mark == STRING and 'GET' or 'NX', unpack(expiry))
       if type(reply) == 'string' or (reply and reply.ok) or (not reply and old_mark == STRING) then return true end
+      if reply and not string.find(reply.err, 'WRONGTYPE', 1, true) then error(reply) end
     end
     local kind = redis.call('TYPE', name).ok
     if kind ~= 'none' then

@@ -145,7 +145,7 @@ impl Client {
     }
 
     /// The primaries as they were at most this long ago.
-    async fn topology_within(&self, age: Duration) -> Result<Arc<Topology>> {
+    pub(crate) async fn topology_within(&self, age: Duration) -> Result<Arc<Topology>> {
         if let Some(single) = &self.single {
             return Ok(single.clone());
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::oneshot::{Sender, channel};
@@ -29,8 +30,9 @@ impl Probes {
     }
 }
 
-/// A SCAN of each primary in turn.
+/// A SCAN of each primary in turn. It starts over if slots have moved meanwhile, and with them keys.
 pub struct Scan {
+    client: Client,
     topology: Arc<Topology>,
     pattern: Vec<u8>,
     primary: usize,
@@ -39,6 +41,12 @@ pub struct Scan {
 
 impl Scan {
     pub async fn next(&mut self) -> Result<Option<Vec<Vec<u8>>>> {
+        if self.primary == self.topology.primaries.len() {
+            let now = self.client.topology_within(Duration::ZERO).await?;
+            if !now.has_same_slots(&self.topology) {
+                (self.topology, self.primary) = (now, 0);
+            }
+        }
         let Some(primary) = self.topology.primaries.get(self.primary) else { return Ok(None) };
         let names;
         (self.cursor, names) = self.step(primary).await?;
@@ -62,7 +70,13 @@ impl Scan {
 impl Client {
     pub(crate) async fn scan(&self, start: &[u8]) -> Result<Scan> {
         let pattern = start.iter().flat_map(|&byte| [b'\\', byte]).chain(*b"*").collect();
-        Ok(Scan { topology: self.topology().await?, pattern, primary: 0, cursor: 0 })
+        Ok(Scan {
+            client: self.clone(),
+            topology: self.topology().await?,
+            pattern,
+            primary: 0,
+            cursor: 0,
+        })
     }
 
     /// Whether any key passes the test. The name of such a key starts with `start`.

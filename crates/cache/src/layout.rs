@@ -56,7 +56,7 @@ impl Layout {
 
     pub fn usual_keys(&self) -> impl Iterator<Item = String> {
         let first = ["meta", "deleted", "tally", "recount"].map(|name| self.named(name));
-        let last = [RELEASING, INVALIDATING, COPYING].map(|name| self.named(name));
+        let last = [RELEASING, INVALIDATING, COPYING, "left:v1"].map(|name| self.named(name));
         first.into_iter().chain([self.total()]).chain(last)
     }
 

@@ -63,7 +63,7 @@ impl Settings {
         if !self.key_is_plain(schema) && !unique.iter().any(|key| key.iter().all(has)) {
             refuse!(
                 "`{table}`: the cache's `key` is not unique, so two rows could share an entry. Add the columns \
-                 of the row's key to it, or a UNIQUE index on ({}) to the table",
+                 of the row's key to it. For a single table, a UNIQUE index on ({}) does too",
                 Vec::from_iter(template.columns()).join(", ")
             );
         }
@@ -97,6 +97,12 @@ impl Settings {
             Some(template) => template.fits(schema, name),
             None => self.key_in(name).is_some_and(|key| schema.is_key(&Key::new(key))),
         }
+    }
+
+    /// The same, as far as the config alone tells.
+    pub(crate) fn could_name(&self, name: &str) -> bool {
+        let end = self.key.as_ref().map_or("", Template::end);
+        name.strip_prefix(&*self.key_start()).is_some_and(|rest| rest.ends_with(end))
     }
 
     /// The key whose default name this is.

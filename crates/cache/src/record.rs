@@ -33,3 +33,8 @@ impl Record<'_> {
 pub fn note(text: Option<&str>) -> String {
     text.map(|text| ["\n", text].concat()).unwrap_or_default()
 }
+
+/// The type of the entry that has this mark.
+pub fn type_of(mark: &str) -> &'static str {
+    if mark == HASH { "hash" } else { "string" }
+}

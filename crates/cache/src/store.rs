@@ -50,6 +50,7 @@ pub struct CacheStore {
     /// How many entries to ask for at once, going by the size of the last ones.
     wave: AtomicUsize,
     invalidation: Invalidation,
+    neighbours: Box<dyn Fn() -> Vec<Settings> + Send + Sync>,
 }
 
 impl CacheStore {
@@ -65,11 +66,17 @@ impl CacheStore {
             placement: Mutex::new(Placement::Bare),
             wave: AtomicUsize::new(SCRIPT_ROWS),
             invalidation: Invalidation::new(client.clone(), layout.clone(), config_hash.clone()),
+            neighbours: Box::new(Vec::new),
             client,
             layout,
             settings,
             config_hash,
         }
+    }
+
+    /// Tells it of all the config's caches, so that it takes none of their entries for its own leftovers.
+    pub fn among(self, caches: impl Fn() -> Vec<Settings> + Send + Sync + 'static) -> CacheStore {
+        CacheStore { neighbours: Box::new(caches), ..self }
     }
 
     fn invalidates(&self) -> bool {

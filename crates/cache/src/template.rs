@@ -78,8 +78,8 @@ impl Template {
     fn parse(source: &str) -> Result<Template> {
         ensure!(source.len() <= LONGEST, "a `key` is at most {LONGEST} bytes");
         ensure!(
-            !source.contains("${"),
-            "a column in a `key` stands in braces with no `$` before them, {EXAMPLE}"
+            !source.contains("${") && !source.contains(":#{"),
+            "a column in a `key` stands in braces with no `$` or `#` before them, {EXAMPLE}"
         );
         let (mut template, mut rest) =
             (Template { start: String::new(), parts: Vec::new() }, source);

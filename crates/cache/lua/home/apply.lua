@@ -37,8 +37,10 @@ local moves, recount_moves, invalidated = {}, {}, {}
 ---Such a note is a line break, eight digits of digest, and the name unless that is the default.
 ---@param key string
 ---@param note string
-local function invalidate(key, note)
+---@param is_left boolean
+local function invalidate(key, note, is_left)
   local name = #note > 9 and string.sub(note, 10) or rows .. key
+  if is_left then remember_left(name, again_at) end
   if name ~= invalidated[#invalidated] then
     redis.call('ZADD', invalidating, again_at, name)
     invalidated[#invalidated + 1] = name
@@ -65,7 +67,7 @@ local function apply(at, key, bucket, version, spelling, note, groups)
     held = tonumber(redis.call('ZSCORE', deleted, key)) or 0
   end
   -- However late a change is, a reader may have cached the row under that name.
-  if mark == INVALIDATED and note ~= '' then invalidate(key, note) end
+  if mark == INVALIDATED and note ~= '' then invalidate(key, note, not groups) end
   -- The writer of a later version may have died before it placed the entry.
   if number <= held then return old_mark == PLACED and 'L' or 'D' end
   -- What happened to this key before the floor is no longer known.
@@ -76,7 +78,7 @@ local function apply(at, key, bucket, version, spelling, note, groups)
   -- A recount that has already passed this bucket must be kept up too.
   if recounted > 0 and tonumber(bucket) < recounted then move(recount_moves, old_groups, groups) end
   if old_mark == INVALIDATED and mark == INVALIDATED then
-    invalidate(key, old_note)
+    invalidate(key, old_note, not groups or string.sub(note, 10) ~= string.sub(old_note, 10))
   elseif old_mark == PLACED and (not groups or mark ~= PLACED or note ~= old_note) then
     redis.call('ZADD', releasing, 0, cjson.encode({ key, version, old_note }))
   end

@@ -1,3 +1,8 @@
--- Gives up the claim on the names of entries, if ARGV[3] is still the generation.
+-- Gives up the claim on the names of entries, if ARGV[3] is still the generation. A row that was put off
+-- may still have its entry, so this takes effect only once the counts are published.
 
-if redis.call('HGET', meta, 'generation') == ARGV[3] then redis.call('HDEL', meta, 'owns_rows', 'owns_starts') end
+local generation, published = unpack(redis.call('HMGET', meta, 'generation', 'published'))
+if generation == ARGV[3] then
+  write_even_if_full()
+  if published then disown() else redis.call('HSET', meta, 'disowning', 1) end
+end

@@ -16,6 +16,7 @@
 --   children:v1:X
 --                sorted set: each tag that starts with X, followed by a key that has it
 --   deleted      sorted set: key -> the version of its delete
+--   left:v1      sorted set, on a cluster: an invalidated name that its row has left -> when
 --   tally        hash: '' -> the total, 'COLUMN\0VALUE' -> that group's size
 --   recount      hash: a second tally, while one is being made from the versions
 --   count        the published total; count:COLUMN the published groups
@@ -28,9 +29,9 @@
 --
 -- The caller declares the keys below in this order, then each of the others that the script may touch.
 
-local USUAL_KEYS = 8
----@type string, string, string, string, string, string, string, string
-local meta, deleted, tally, recount, count, releasing, invalidating, copying = unpack(KEYS, 1, USUAL_KEYS)
+local USUAL_KEYS = 9
+---@type string, string, string, string, string, string, string, string, string
+local meta, deleted, tally, recount, count, releasing, invalidating, copying, left = unpack(KEYS, 1, USUAL_KEYS)
 local bookkeeping, is_cluster = ARGV[1], ARGV[2] == '1'
 
 ---Redis serves nobody else during a script. Going through this many records takes a few milliseconds.
@@ -161,6 +162,20 @@ local function add_moves(hash, moves, published)
       if published then publish(field, size) end
       if published and field ~= '' then copy_later(field) end
     end
+  end
+end
+
+local function disown()
+  redis.call('HDEL', meta, 'owns_rows', 'owns_starts', 'disowning')
+end
+
+---A primary may lose both deletes of a name that no row has any more, so a cluster remembers the latest.
+---@param name string
+---@param time string
+local function remember_left(name, time)
+  local KEPT_NAMES = 20000
+  if is_cluster and redis.call('ZADD', left, time, name) == 1 and redis.call('ZCARD', left) > KEPT_NAMES then
+    redis.call('ZPOPMIN', left)
   end
 end
 

@@ -13,8 +13,9 @@ if (generation or '') == ARGV[3] then
     if owns_rows and not is_cluster then redis.call('HSET', meta, 'unconverted', 0) end
     redis.call('HSET', meta, 'placed', 1)
   end
-  if ARGV[5] ~= '1' then redis.call('UNLINK', invalidating) end
-  redis.call('HDEL', meta, 'recounted', 'unsound', 'may_evict', 'versions_lost')
+  if ARGV[5] ~= '1' then redis.call('UNLINK', invalidating, left) end
+  for _, name in ipairs(redis.call('ZRANGE', left, 0, -1)) do redis.call('ZADD', invalidating, 'NX', 0, name) end
+  redis.call('HDEL', meta, 'recounted', 'unsound', 'may_evict', 'versions_lost', 'disowning')
   redis.call('HSET', meta, unpack(ARGV, 6))
   -- If meta was lost, only now is it known which groups may be published.
   withhold()

@@ -73,6 +73,7 @@ if ARGV[7] == 'publish' then
   end
   redis.call('HSET', meta, 'published', 1)
   redis.call('HDEL', meta, 'taking_over', 'tally_unsound')
+  if redis.call('HEXISTS', meta, 'disowning') == 1 then disown() end
   return { buckets, differences }
 end
 

@@ -3,5 +3,8 @@
 
 if redis.call('HGET', meta, 'shape') ~= ARGV[3] then return 0 end
 write_even_if_full()
-for at = 5, #ARGV do redis.call('ZADD', invalidating, ARGV[4], ARGV[at]) end
+for at = 5, #ARGV do
+  redis.call('ZADD', invalidating, ARGV[4], ARGV[at])
+  remember_left(ARGV[at], ARGV[4])
+end
 return 1

@@ -13,14 +13,14 @@ local put = writer(mark, lifetime, ARGV[3] == '1')
 ---@param body string empty for a hash that would have no fields
 ---@return string
 local function place(names, name, field, version, note, body)
-  local record, floor = unpack(redis.call('HMGET', names, field, FLOOR))
+  local record, floor = unpack(redis.call('HMGET', names, field, floor_of(name)))
   local number, held, old_mark, _, old_note = tonumber(version), 0, nil, nil, nil
   if record then held, old_mark, _, old_note = split(record) end
   if number < held then return 'A' end
   -- The row may have left this name since, while its writer was held up.
   if note ~= old_note and number < (tonumber(floor) or 0) then return 'U' end
-  -- If the first write were the DEL of a hash, it would let the script pass `maxmemory`.
-  if old_mark == HASH then redis.call('HSET', names, field, record) end
+  -- If the first write were a DEL, it would let the script pass `maxmemory`.
+  if record and (old_mark == HASH or mark == HASH) then redis.call('HSET', names, field, record) end
   if not put(name, old_mark, body) then return 'T' end
   -- The record comes last, so that an entry whose write is forbidden does not count as placed.
   redis.call('HSET', names, field, version .. mark .. note)

@@ -82,6 +82,10 @@ impl Topology {
         Ok(Topology { primaries, roster, since, owners, voters })
     }
 
+    pub fn has_same_slots(&self, other: &Topology) -> bool {
+        self.roster == other.roster && self.owners == other.owners
+    }
+
     /// The place among `primaries` of the one that serves this slot.
     pub fn owner(&self, slot: u16) -> Result<usize> {
         let owner = self.owners.get(usize::from(slot)).copied().unwrap_or(Some(0));
@@ -138,12 +142,15 @@ async fn ask_sentinels<'a>(
     Err(failure.context(format!("{needed} of the {listed} sentinels must name the same primary")))
 }
 
-/// A primary that was frozen still names itself, so one answer does only if there is no other.
+/// A primary that was frozen still names itself, so less than a majority does only if nobody contradicts it.
 async fn ask_cluster(address: &Address, known: &[Node]) -> Result<Answer> {
-    let rule = Rule { enough: 2, unopposed: 1, wait: ANSWER_LIMIT };
-    match vote(known.iter().map(ask_for_slots).collect(), &rule).await {
+    let ask = async |nodes: &[Node]| {
+        let rule = Rule { enough: 2.max(nodes.len() / 2 + 1), unopposed: 1, wait: ANSWER_LIMIT };
+        vote(nodes.iter().map(ask_for_slots).collect(), &rule).await
+    };
+    match ask(known).await {
         Ok(answer) => Ok(answer),
-        Err(_) => vote(address.listed.iter().map(ask_for_slots).collect(), &rule).await,
+        Err(_) => ask(&address.listed).await,
     }
 }
 

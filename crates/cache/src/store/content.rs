@@ -68,7 +68,7 @@ impl CacheStore {
             words => words.chunks_exact(2).map(|it| (text(&it[0]), text(&it[1]).into())).collect(),
         };
         if mark != self.settings.format.mark() {
-            fields.push(TYPE, if mark == record::HASH { "hash" } else { "string" }.into());
+            fields.push(TYPE, record::type_of(mark).into());
         }
         let expires_in_time = match (self.settings.ttl, u64::try_from(stored.seconds_to_live).ok())
         {

@@ -136,7 +136,8 @@ impl Invalidator for CacheStore {
             }
             names.extend(name.into_iter().chain(old_name));
         }
-        // Applying the newest change deletes the name that it leaves its row with.
+        // Applying the newest change deletes the name that it leaves its row with, unless `where` hides that.
+        newest.retain(|_, _| self.settings.filter.is_none());
         newest.into_values().filter_map(|(_, name)| name).for_each(|name| _ = names.remove(&name));
         let names = Vec::from_iter(names);
         let schedule = |some| {

@@ -28,6 +28,8 @@ struct Recorded {
     name: Name,
     key: Key,
     version: Version,
+    /// As TYPE gives it.
+    kind: &'static str,
 }
 
 impl CacheStore {
@@ -49,6 +51,7 @@ impl CacheStore {
             strays
                 .keys
                 .extend(others.iter().map(|it| it.key.clone()).take(LISTED - strays.keys.len()));
+            let leftovers = self.cede(leftovers, removal).await?;
             let (leftovers, expired) = self.split_by_presence(leftovers).await?;
             strays.leftovers += leftovers.len() as u64;
             let doomed = match removal {
@@ -99,12 +102,12 @@ impl CacheStore {
         let present = hashes.iter().zip(&contents).filter(|(_, content)| !content.is_empty());
         self.client.query_all::<()>(present.map(|(hash, _)| Cmd::persist(hash)).collect()).await?;
         let recorded = |(field, text): (Vec<u8>, String)| {
-            let (Record { version, note, .. }, name) =
+            let (Record { version, mark, note, .. }, name) =
                 (Record::parse(&text), self.layout.name_in(&field)?);
             let key = Key::new(note.strip_prefix('\n').or(self.settings.key_in(&name))?);
             let name =
                 Name { place: self.layout.record_of(&name), text: name, note: note.to_owned() };
-            Some(Recorded { name, key, version })
+            Some(Recorded { name, key, version, kind: record::type_of(mark) })
         };
         let mut names = Vec::from_iter(contents.into_iter().flatten().filter_map(recorded));
         let places = Vec::from_iter(names.iter().map(|it| self.layout.version_of(&it.key)));
@@ -138,13 +141,30 @@ impl CacheStore {
         Ok(names)
     }
 
+    /// Takes out the leftovers whose names another cache has now, and forgets having written them.
+    async fn cede(&self, mut names: Vec<Recorded>, removal: Removal) -> Result<Vec<Recorded>> {
+        if names.is_empty() {
+            return Ok(names);
+        }
+        let mut others = (self.neighbours)();
+        others.retain(|other| other.rows && other.prefix != self.settings.prefix);
+        let ceded =
+            names.extract_if(.., |it| others.iter().any(|other| other.could_name(&it.name.text)));
+        let forget =
+            Vec::from_iter(ceded.map(|it| Cmd::hdel(it.name.place.hash, it.name.place.field)));
+        if removal != Removal::Nothing {
+            self.client.query_all::<()>(forget).await?;
+        }
+        Ok(names)
+    }
+
     async fn split_by_presence(
         &self,
         names: Vec<Recorded>,
     ) -> Result<(Vec<Recorded>, Vec<Recorded>)> {
-        let ask = names.iter().map(|it| Cmd::exists(&it.name.text));
-        let mut present = self.client.query_all::<bool>(ask.collect()).await?.into_iter();
-        Ok(names.into_iter().partition(|_| present.next() == Some(true)))
+        let ask = names.iter().map(|it| redis::cmd("TYPE").with(&it.name.text));
+        let mut kinds = self.client.query_all::<String>(ask.collect()).await?.into_iter();
+        Ok(names.into_iter().partition(|it| kinds.next().is_some_and(|kind| kind == it.kind)))
     }
 
     /// Ends a take-over. A name that no row could have, such as `order:stats`, is not the cache's.
