@@ -35,8 +35,13 @@ impl Mirror {
     /// Returns `None` if the store or the columns are new. Counts are withheld while a reconcile is owed.
     pub(crate) async fn open_or_start_over(&self, engine: &Engine) -> Result<Option<Current>> {
         let (origin, sink) = (self.origin().await?, self.name());
-        let (generation, schema) = (self.store.open(&origin).await?, origin.schema);
+        let (generation, schema) = (self.store.open(&origin).await?, origin.schema.clone());
         let (state, hash) = (engine.follow_history(self).await?, self.schema_hash(&schema));
+        // Another process may have replaced the store, and put that on record, since this one opened it.
+        let differs = state.generation.as_ref().is_some_and(|known| *known != generation.0);
+        if differs && self.store.open(&origin).await? != generation {
+            return Ok(None);
+        }
         let filter_of = |hash: &str| hash.split_once(FILTERED).map(|(_, filter)| filter.to_owned());
         let was_filtered = state.schema_hash.as_deref().and_then(filter_of);
         let replaced = match &state.generation {
