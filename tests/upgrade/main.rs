@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod backlog;
+mod cache_formats;
 mod cascades;
 #[allow(dead_code, reason = "only the CA's file is needed")]
 #[path = "../security/certificates.rs"]
