@@ -94,3 +94,19 @@ async fn turning_rows_off_removes_the_hashes_and_turning_it_on_brings_them_back(
     load(&world).await;
     world.cache_agrees(&[]).await;
 }
+
+#[tokio::test]
+async fn turning_rows_off_also_removes_the_hash_of_a_row_that_was_locked_meanwhile() {
+    let world = with_cache(World::new().await, "").await;
+    world.commit(&Nothing.put_all(1..=5, "old")).await;
+    load(&world).await;
+
+    set_cache(&world, "rows", false);
+    let served = "SELECT CAST(SUM(served) AS SIGNED) FROM rowrelay_sinks";
+    let (before, writer) = (world.number(served).await, world.begin(&Nothing.put(3, "new")).await);
+    let mut loader = world.rowrelay(&["backfill", "items", "--sink", "cache"]).spawn();
+    until_eq("the reconcile ends", true, async || world.number(served).await > before).await;
+    writer.commit().await;
+    assert!(loader.exited().await.success());
+    assert_eq!((world.cached_rows().await.len(), world.cached_count().await), (0, Some(5)));
+}

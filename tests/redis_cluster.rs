@@ -6,6 +6,7 @@ mod parity;
 mod resharding;
 pub mod shop;
 pub mod tail;
+mod uneven;
 mod urls;
 mod writers;
 

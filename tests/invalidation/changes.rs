@@ -86,3 +86,15 @@ async fn a_row_that_came_and_went_unread_loses_the_key_that_its_id_gives() {
         only_these_stay(&members, "4").await;
     }
 }
+
+#[tokio::test]
+async fn a_row_that_comes_and_is_hidden_within_one_batch_has_its_key_deleted() {
+    let cache = format!("{INVALIDATE}\nwhere = 'visits == 0'");
+    let members = Members::new(Source::Payloads, &cache).await;
+    members.start().await.kill();
+    members.commit(&insert(5, "eve")).await;
+    fill(&members, "eve nobody").await;
+    members.commit("UPDATE members SET visits = 1 WHERE id = 5;").await;
+    let _rowrelay = members.run();
+    only_these_stay(&members, "nobody").await;
+}
