@@ -80,3 +80,19 @@ async fn a_deleted_rows_key_is_invalidated_again_if_its_primary_comes_back_with_
     primary.restart().await;
     until_eq("it is deleted once more", 0, async || keys("{name}-member:*").await).await;
 }
+
+#[tokio::test]
+async fn a_hash_stays_whole_while_its_slot_is_migrated() {
+    let (members, primary) = members_apart("hash").await;
+    let rowrelay = members.start().await;
+    let cluster = members.deployment().unwrap();
+    let other = cluster.primaries().await.into_iter().find(|node| *node != primary).unwrap();
+    let migration = cluster.begin_migration(slot_of("all"), &other).await;
+    members.commit(&relocate(1, "Bergen")).await;
+    rowrelay.logged("will be tried again").await;
+    let city = async || members.hash(ANN).await.remove("city");
+    assert_eq!(city().await.as_deref(), Some("Oslo"));
+
+    migration.finish().await;
+    until_eq("the update follows", Some("Bergen".to_owned()), city).await;
+}

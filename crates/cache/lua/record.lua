@@ -1,6 +1,7 @@
 -- The start of every script. An entry is the hash or string that readers get, and Rowrelay replaces
 -- or deletes one only if a record says that it wrote it. A record is a version, a mark, the groups
 -- that its row is counted in, and perhaps a note after a line break.
+-- The last of KEYS may be one that only keeps the script from running in a slot that is being migrated.
 
 local HASH, STRING, NO_ENTRY, PLACED, INVALIDATED = '', '$', '!', '@', '~'
 ---The type of the entry that a mark stands for.

@@ -50,7 +50,9 @@ impl Layout {
     /// A call with what every script at home starts with, and these further keys.
     pub fn call(&self, script: &Script, keys: impl IntoIterator<Item = String>) -> Cmd {
         script
-            .call(&Vec::from_iter(self.usual_keys().chain(keys)))
+            .call(&Vec::from_iter(
+                self.usual_keys().chain(keys).chain([absent_beside(&self.named("meta"))]),
+            ))
             .with((&self.bookkeeping, self.is_cluster))
     }
 
@@ -146,6 +148,12 @@ impl Layout {
     pub fn spellings(&self, bucket: u32) -> String {
         format!("{}spellings:v1:{bucket}", self.bookkeeping)
     }
+}
+
+/// A key that never exists, in the slot of this bookkeeping. A script that declares it is turned away
+/// while the slot is migrated. It would otherwise fail half-way, at a key that it has just deleted.
+pub fn absent_beside(bookkeeping: &str) -> String {
+    [bookkeeping, ":absent"].concat()
 }
 
 pub fn bucket(key: &Key) -> u32 {

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::backlog::Backlog;
-use crate::layout::COPYING;
+use crate::layout::{COPYING, absent_beside};
 use crate::scripts::{self, With};
 
 /// Others overtake a copy, or a check of one, only by finishing theirs within its few calls.
@@ -75,7 +75,8 @@ impl CacheStore {
                 }
                 None => self.client.query(Cmd::hgetall(&counted)).await?,
             };
-            let call = scripts::COPY.call(&[&public, &self.tokens(column)]);
+            let tokens = self.tokens(column);
+            let call = scripts::COPY.call(&[&public, &tokens, &absent_beside(&tokens)]);
             let call =
                 call.with((column, token, Uuid::new_v4().to_string(), values.is_none(), sizes));
             if self.client.query(call).await? {

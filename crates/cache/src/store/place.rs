@@ -13,7 +13,7 @@ use super::placement::Placement;
 use super::write::{FollowUp, SCRIPT_BYTES, Write};
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::backlog::Backlog;
-use crate::layout::{Layout, Place, RELEASING};
+use crate::layout::{self, Layout, Place, RELEASING};
 use crate::record::{self, Record};
 use crate::scripts::{self, Script, With};
 
@@ -140,5 +140,8 @@ impl CacheStore {
 
 /// A call that declares the hash of each one's record, and its entry.
 pub(super) fn call_on<'a>(script: &Script, names: impl Iterator<Item = &'a Name>) -> Cmd {
-    script.call(&Vec::from_iter(names.flat_map(|name| [&name.place.hash, &name.text])))
+    let mut keys = Vec::from_iter(names.flat_map(|name| [&name.place.hash, &name.text]));
+    let absent = keys.first().map(|hash| layout::absent_beside(hash));
+    keys.extend(&absent);
+    script.call(&keys)
 }
