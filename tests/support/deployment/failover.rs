@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use redis::{RedisResult, Value, from_redis_value_ref};
 
@@ -119,8 +120,21 @@ impl Deployment {
             Kind::Cluster => (replica, vec!["CLUSTER", "FAILOVER"]),
             Kind::Sentinel => (self.sentinels().remove(0), vec!["SENTINEL", "FAILOVER", MASTER]),
         };
-        eventually("the failover starts", async || asked.try_call::<()>(&words).await).await;
-        self.successor(primary, slot).await
+        let ask = async || asked.try_call::<()>(&words).await;
+        eventually("the failover starts", ask).await;
+        // A cluster gives up after five seconds, as it does if the replica was still being synchronized.
+        let ask_again = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(7)).await;
+                if self.kind == Kind::Cluster {
+                    ask().await.ok();
+                }
+            }
+        };
+        tokio::select! {
+            new = self.successor(primary, slot) => new,
+            never = ask_again => never,
+        }
     }
 
     /// Waits until another node than `old` serves `slot`, which may be any under Sentinel.
