@@ -155,7 +155,12 @@ impl Plant {
                 redis.successor(primary, slot).await;
                 self.outage(Server::Redis, hold).await;
             }
-            Shake::PlannedFailover => drop(redis.switch_over(primary).await),
+            Shake::PlannedFailover => {
+                // For some node timeouts after it has won an election, a node starts no other. It
+                // takes the old votes instead, and their epoch is by then too low.
+                allow_failovers(redis, redis.kind == Kind::Cluster).await;
+                redis.switch_over(primary).await;
+            }
             Shake::RestartPrimary => {
                 primary.kill();
                 self.outage(Server::Redis, Duration::ZERO).await;
