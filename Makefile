@@ -4,8 +4,10 @@
 # The tests that cannot run on the chosen server set.
 comment := \#
 skipped = $(shell grep -sv '^$(comment)' scripts/environments/$(ROWRELAY_SERVERS).skip)
+# These start a Redis Cluster or sentinels for each test, so `make test` runs them only when ONLY names them.
+deployments = redis_cluster:: redis_sentinel:: redis_security::
 # The tests that need Elasticsearch itself are ignored on the other sets.
-selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped))
+selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments)))
 # The hotel API, outbox, relay and search sink with the relay or the server killed; searches; security.
 end_to_end = a_relay_killed killing_the_search_server hotel_api::search:: elasticsearch::
 
@@ -18,7 +20,7 @@ demo: ## Start the servers and Rowrelay, with sample hotels
 migrate: ## Create or update the tables on DATABASE_URL, else on the demo's MySQL
 	@scripts/migrate
 
-test: ## Run every test, on servers of its own; takes ROWRELAY_SERVERS=SET and ONLY=NAME
+test: ## Run the tests, on servers of its own; takes ROWRELAY_SERVERS=SET and ONLY=NAME
 	@command -v chromedriver >/dev/null || { echo "install Chromium and ChromeDriver (in Debian, chromium and chromium-driver)" >&2; exit 1; }
 	scripts/with-servers $(or $(ROWRELAY_TEST_STACK),test) cargo test --workspace --locked $(targets) -- --test-threads=4 $(selection) $(ONLY)
 
@@ -27,7 +29,8 @@ elasticsearch-check: ## Run the hotel example, with the relay killed, on each bu
 		$(MAKE) test ROWRELAY_SERVERS=elasticsearch-$$version targets='--test integration' ONLY='$(end_to_end)' || exit; \
 	done
 
-redis-check: ## Run the cache's tests, and those of TLS and users on Sentinel and Cluster, on Redis 7.0 and Valkey
+redis-check: ## Run the tests of Sentinel and Cluster, and then the cache's tests on Redis 7.0 and Valkey
+	$(MAKE) test targets='--test integration' ONLY='$(deployments)'
 	for set in redis-7.0 valkey; do \
 		$(MAKE) test ROWRELAY_SERVERS=$$set targets='--test integration' ONLY='cache:: redis_security::' || exit; \
 	done
