@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo migrate test elasticsearch-check redis-check upgrade-check interop fuzz chaos bench lint release-check down
+.PHONY: help demo migrate test elasticsearch-check redis-check outage-check upgrade-check interop fuzz chaos bench lint release-check down
 
 # The tests that cannot run on the chosen server set.
 comment := \#
@@ -7,7 +7,7 @@ skipped = $(shell grep -sv '^$(comment)' scripts/environments/$(ROWRELAY_SERVERS
 # These start a Redis Cluster or sentinels for each test, so `make test` runs them only when ONLY names them.
 deployments = redis_cluster:: redis_sentinel:: redis_security::
 # The tests that need Elasticsearch itself are ignored on the other sets.
-selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments)))
+selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments) named_outages::))
 # The hotel API, outbox, relay and search sink with the relay or the server killed; searches; security.
 end_to_end = a_relay_killed killing_the_search_server hotel_api::search:: elasticsearch::
 
@@ -34,6 +34,9 @@ redis-check: ## Run the tests of Sentinel and Cluster, and then the cache's test
 	for set in redis-7.0 valkey; do \
 		$(MAKE) test ROWRELAY_SERVERS=$$set targets='--test integration' ONLY='cache:: redis_security::' || exit; \
 	done
+
+outage-check: ## Stop, freeze and slow each server and role in turn, and check that status names it
+	$(MAKE) test targets='--test integration' ONLY=named_outages::
 
 upgrade-check: ## Run today's build on what the released build has stored, and on its configs
 	scripts/check-upgrade $(ONLY)

@@ -24,7 +24,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use rowrelay_diagnosis::{Status, Trace};
+use rowrelay_diagnosis::{Health, Status, Trace};
 
 pub use self::output::Verdict;
 use self::output::{Output, print};
@@ -156,7 +156,7 @@ impl Cli {
             Command::Status(output) => {
                 let status = Status::gather(&system()?.current_setup().await?).await;
                 output.print(&status)?;
-                return Ok(Verdict::fine_if(status.findings.is_empty()));
+                return Ok(Verdict::fine_if(status.health == Health::Fine));
             }
             Command::Count(arguments) => return count::run(&discovered().await?, arguments).await,
             Command::Backfill(arguments) => {

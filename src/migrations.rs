@@ -38,6 +38,10 @@ const ENGINE: &[Migration] = &[
         name: "engine/0008_cascades",
         sql: include_str!("../migrations/engine/0008_cascades.sql"),
     },
+    Migration {
+        name: "engine/0009_waiting",
+        sql: include_str!("../migrations/engine/0009_waiting.sql"),
+    },
 ];
 const HOTEL: &[Migration] = &[
     Migration {

@@ -4,46 +4,28 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use rowrelay_change::Capture;
+pub use rowrelay_diagnosis::Role;
 use rowrelay_transport::TransportKind;
 use rowrelay_web::Server;
 
 use crate::system::System;
 
-/// One part of Rowrelay, which a process may run alone or with others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Role {
-    Api,
-    Relay,
-    Binlog,
-    Sinks,
-    Canal,
-    Console,
+/// The roles that the config gives work to.
+pub fn configured(system: &System) -> Vec<Role> {
+    needs(system).into_iter().filter_map(|(role, is_met, _)| is_met.then_some(role)).collect()
 }
 
-impl Role {
-    /// Whether changes pass through it.
-    pub fn is_engine(&self) -> bool {
-        self.is_source() || *self == Role::Sinks
-    }
-
-    fn is_source(&self) -> bool {
-        matches!(self, Role::Relay | Role::Binlog)
-    }
-}
-
-/// The roles to run. Fails if the config lacks what one of them needs. It does not connect.
-pub fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
+/// Each role, with whether the config has the section that it needs.
+fn needs(system: &System) -> [(Role, bool, &'static str); 6] {
     let config = &system.config;
     let has_sinks = config.has_search() || config.has_cache() || !config.subscriptions.is_empty();
-    let needs = [
-        (Role::Api, config.hotel_api.is_some(), "[hotel_api]"),
+    [
         // Binlog capture needs it too, for the rows that the log does not spell out.
         (
             Role::Relay,
             !config.tables.is_empty() || !config.views.is_empty(),
             "a [[table]] or a [[view]]",
         ),
-        (Role::Console, config.console.is_some(), "[console]"),
         (
             Role::Binlog,
             system.captures(Capture::Binlog),
@@ -51,18 +33,23 @@ pub fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
         ),
         (Role::Sinks, has_sinks, "a [table.search], [table.cache] or [[subscription]]"),
         (Role::Canal, !config.canal.destinations.is_empty(), "a [[canal.destination]]"),
-    ];
-    let mut roles = Vec::new();
-    for (role, configured, section) in needs {
+        (Role::Api, config.hotel_api.is_some(), "[hotel_api]"),
+        (Role::Console, config.console.is_some(), "[console]"),
+    ]
+}
+
+/// The roles to run. Fails if the config lacks what one of them needs. It does not connect.
+pub fn choose(system: &System, asked: &[Role]) -> Result<Vec<Role>> {
+    let (config, mut roles) = (&system.config, configured(system));
+    let has_sinks = roles.contains(&Role::Sinks);
+    for (role, is_met, section) in needs(system) {
         ensure!(
-            configured || !asked.contains(&role),
+            is_met || !asked.contains(&role),
             "the {} role needs {section} in the config",
-            format!("{role:?}").to_lowercase()
+            role.hop()
         );
-        if configured && (asked.is_empty() || asked.contains(&role)) {
-            roles.push(role);
-        }
     }
+    roles.retain(|role| asked.is_empty() || asked.contains(role));
     ensure!(
         !roles.is_empty(),
         "the config has nothing to run; add a [[table]] or a [[view]], or a [[canal.destination]]"

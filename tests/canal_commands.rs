@@ -51,8 +51,8 @@ async fn a_config_of_only_destinations_needs_no_server_but_mysql() {
     assert!(report.contains("destination kept: matches 1 table"), "{report}");
     assert!(report.contains(&format!("{}, and admits clients on this host", canal.address)));
     let stopped = finish("status").await.expect_code(1);
-    assert!(stopped.contains("canal.kept: no process serves this destination"), "{stopped}");
-    assert_eq!(world.findings().await, ["no_reader", "no_reader"]);
+    assert!(stopped.contains("canal: no process runs the role `canal`"), "{stopped}");
+    assert_eq!(world.findings().await, ["no_reader"]);
 
     let rowrelay = with_only_mysql(&world, &["run"]).spawn();
     rowrelay.reads_for(2).await;
@@ -63,7 +63,7 @@ async fn a_config_of_only_destinations_needs_no_server_but_mysql() {
     until_eq("the client is shown", json!("127.0.0.1"), address).await;
     let text = finish("status").await.expect_code(0);
     let hops = Vec::from_iter(text.lines().map(|line| line.split(' ').next().unwrap()));
-    assert_eq!(hops, ["mysql", "canal.kept", "canal.leaving"]);
+    assert_eq!(hops, ["mysql", "canal", "canal.kept", "canal.leaving"]);
     assert!(text.contains("client 127.0.0.1, at ") && text.contains("no client, at "), "{text}");
 
     rowrelay.kill();

@@ -4,6 +4,8 @@ mod core_changes;
 mod endpoints;
 mod faults;
 mod history;
+mod progress;
+mod sinks;
 
 use serde_json::Value;
 

@@ -73,7 +73,7 @@ async fn rebuild(
     let pace = &arguments.limit.pace();
     let foreign = if arguments.take_over { Foreign::TakeOver } else { Foreign::Refuse };
 
-    let lease = Lease::try_acquire(&system.database, &format!("reindex of {}", live.name()))
+    let lease = Lease::try_acquire(&system.database, &Engine::reindex_lease(live.name()))
         .await?
         .context("another `rowrelay reindex` of this table is running")?;
     let work = async {

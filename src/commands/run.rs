@@ -2,6 +2,7 @@
 
 mod discovery;
 mod pipeline;
+mod presence;
 mod tasks;
 
 use std::sync::Arc;
@@ -51,6 +52,11 @@ pub async fn run(system: &System, asked: &[Role]) -> Result<()> {
         };
         tasks.spawn_persistent(server.run());
     }
+    tasks.spawn_persistent(presence::show(
+        system.database.clone(),
+        roles.clone(),
+        shutdown.clone(),
+    ));
     tracing::info!(?roles, "running");
     tasks.spawn(Pipeline { system: system.clone(), roles, committed, shutdown }.run());
     tasks.finish().await

@@ -1,58 +1,101 @@
 //! What diagnosis, the console and the hotel API are given in place of the config.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use rowrelay_cache::Counter;
-use rowrelay_change::Capture;
+use rowrelay_change::SinkKind;
 use rowrelay_console::Subject;
-use rowrelay_diagnosis::Setup;
+use rowrelay_diagnosis::{Setup, StoreServer};
 use rowrelay_engine::Arrivals;
 use rowrelay_hotel::{Backends, Index};
+use rowrelay_runtime::within;
 use tokio::sync::Notify;
 
 use super::{System, database_at};
+use crate::roles;
+
+/// A frozen MySQL must not keep `status` from saying so for long. Thousands of tables take less.
+const DISCOVERY_LIMIT: Duration = Duration::from_secs(15);
 
 impl System {
     /// Describes the installation, with the tables that match now.
     pub async fn current_setup(&self) -> Result<Setup> {
-        // If this fails, so do diagnosis's own questions to MySQL, and it reports that.
-        let system = self.discover().await.unwrap_or_else(|_| self.clone());
-        let with_core = system.tables.followed.iter().filter(|table| table.core.is_some());
-        let destinations = system.config.canal.destinations.iter();
+        self.setup_or_last(&Mutex::new(self.clone())).await
+    }
+
+    /// While the tables cannot be listed, it describes those that `last` has.
+    async fn setup_or_last(&self, last: &Mutex<System>) -> Result<Setup> {
+        let found = within(DISCOVERY_LIMIT, "MySQL", self.discover()).await;
+        let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+        let error = found.map(|found| *last = found).err();
+        last.setup(error.map(|error| format!("{error:#}")))
+    }
+
+    fn setup(&self, discovery_error: Option<String>) -> Result<Setup> {
+        let with_core = self.tables.followed.iter().filter(|table| table.core.is_some());
+        let destinations = self.config.canal.destinations.iter();
+        let in_outbox =
+            self.tables.projections.iter().filter(|view| self.tables.outbox_may_name(view));
         Ok(Setup {
-            engine: system.engine(system.plan()?)?,
-            naming: system.tables.naming.clone(),
-            migrations: system.migrations(),
-            reads_binlog: system.captures(Capture::Binlog),
-            reconciles_automatically: system.config.reconcile.automatic,
+            engine: self.engine(self.plan()?)?,
+            naming: self.tables.naming.clone(),
+            migrations: self.migrations(),
+            roles: roles::configured(self),
+            stores: self.store_servers(),
+            discovery_error,
+            views_in_outbox: in_outbox.map(|view| view.name.clone()).collect(),
+            reconciles_automatically: self.config.reconcile.automatic,
             core_deadlines: with_core
                 .map(|table| {
                     (table.name.clone(), Duration::from_secs(table.core_within_seconds.into()))
                 })
                 .collect(),
-            views: system.config.views.iter().map(|view| view.name.clone()).collect(),
+            views: self.config.views.iter().map(|view| view.name.clone()).collect(),
             destinations: destinations
                 .map(|destination| (destination.name.clone(), destination.hop()))
                 .collect(),
-            is_canal_only: system.config.is_canal_only(),
-            skipped: system.tables.skipped.clone(),
+            is_canal_only: self.config.is_canal_only(),
+            skipped: self.tables.skipped.clone(),
         })
+    }
+
+    fn store_servers(&self) -> Vec<StoreServer> {
+        let server = |kind| {
+            let system = self.clone();
+            StoreServer {
+                kind,
+                check: Box::new(move || system.clone().check_store_server(kind).boxed()),
+            }
+        };
+        let kinds = [
+            (SinkKind::Search, self.config.has_search()),
+            (SinkKind::Cache, self.config.has_cache()),
+        ];
+        kinds.into_iter().filter(|(_, is_used)| *is_used).map(|(kind, _)| server(kind)).collect()
+    }
+
+    async fn check_store_server(self, kind: SinkKind) -> Result<()> {
+        match kind {
+            SinkKind::Search => self.search()?.check_server().await.map(drop),
+            _ => self.redis()?.check_server().await.map(drop),
+        }
     }
 
     pub fn console_subject(&self) -> Result<Subject> {
         // The console makes plans of its own, which must not disturb the engine's catalog.
         let system = System { database: database_at(&self.mysql, &self.config)?, ..self.clone() };
+        let last = Arc::new(Mutex::new(system.clone()));
         Ok(Subject {
             name: self.config.name.clone(),
             database: system.database.clone(),
             transport: self.transport()?,
             migrations: self.migrations(),
             setup: Box::new(move || {
-                let system = system.clone();
-                async move { system.current_setup().await }.boxed()
+                let (system, last) = (system.clone(), last.clone());
+                async move { system.setup_or_last(&last).await }.boxed()
             }),
         })
     }

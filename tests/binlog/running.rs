@@ -35,7 +35,7 @@ async fn status_shows_position_and_lag_and_an_idle_system_stays_idle() {
     const QUIET: Duration = Duration::from_secs(3);
     let world = loaded(&[]).await;
     let _others = world.role("relay,sinks").spawn();
-    assert!(world.findings().await.contains(&"no_reader".to_owned()));
+    world.reports("no_reader", "no binlog reader is running").await;
 
     let _reader = start_reader(&world).await;
     change_rows(&world, "changed", 10).await;
@@ -48,7 +48,7 @@ async fn status_shows_position_and_lag_and_an_idle_system_stays_idle() {
     })
     .await;
     let text = world.rowrelay(&["status"]).finish().await.expect_code(0);
-    assert!(text.contains(&format!("running, at {file}:")) && text.contains("s behind"), "{text}");
+    assert!(text.contains(&format!("running; at {file}:")) && text.contains("s behind"), "{text}");
 
     let mut last = (end_of_log(&world).await, Instant::now());
     until("the binlog stops growing", async || {

@@ -15,8 +15,8 @@ async fn status_exits_1_until_every_role_is_running() {
     let world = World::new().await.with_hotels().await;
     world.sql("INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('tb_hotel', '1')").await;
     let report = world.rowrelay(&["status"]).finish().await.expect_code(1);
-    assert!(report.contains("1 waiting"), "{report}");
-    assert_eq!(world.findings().await, ["no_relay", "no_consumer", "no_consumer"]);
+    assert!(report.contains("1 change waits in the outbox"), "{report}");
+    assert_eq!(world.findings().await, ["no_relay"]);
 
     let _rowrelay = world.run();
     until_fine(&world).await;

@@ -28,7 +28,7 @@ async fn code(request: RequestBuilder) -> u16 {
 }
 
 /// Waits for a scrape that has all of these lines, and returns it.
-async fn metrics_show(world: &World, console: &Process, lines: &[&str]) -> String {
+pub async fn metrics_show(world: &World, console: &Process, lines: &[&str]) -> String {
     let url = base(console).await + "/metrics";
     eventually("the metrics are right", async || {
         let text = world.http.get(&url).send().await.unwrap().text().await.unwrap();

@@ -42,7 +42,7 @@ async fn a_missing_consumer_is_named() {
     let _relay = world.start_relay().await;
     world.commit(&Payload.put(1, "queued")).await;
     world.outbox_drains().await;
-    let traced = both_name(&world, &["no_consumer at search.{name}"], |launch| launch).await;
+    let traced = both_name(&world, &["no_consumer at sinks"], |launch| launch).await;
     assert_eq!(traced["stores"][0]["state"], "late");
 }
 
@@ -53,8 +53,8 @@ async fn whichever_server_is_down_is_named_and_the_others_are_still_read() {
     world.commit(&Payload.put(1, "everywhere")).await;
     tokio::join!(world.items_agree(), world.cache_agrees(&[]));
     let outages = [
-        (Server::Search, "store_down at search.{name}", "/mysql/row"),
-        (Server::Redis, "store_down at cache.{name}-row", "/stores/0/content"),
+        (Server::Search, "store_down at search", "/mysql/row"),
+        (Server::Redis, "store_down at redis", "/stores/0/content"),
         (Server::Rabbitmq, "broker_down at broker", "/stores/0/content"),
         (Server::Mysql, "mysql_down at mysql", "/stores/0/content"),
     ];

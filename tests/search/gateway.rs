@@ -26,6 +26,10 @@ pub enum Fault {
     LostReply,
     /// It waits for [`Gateway::release`], and is then applied.
     HeldUp,
+    /// Every bulk request gets this status, and is not applied.
+    Always(u16),
+    /// Every bulk request waits until the fault is [lifted](Gateway::lift).
+    Stalled,
     /// Every bulk request has the first text replaced by the second.
     Rewritten(&'static str, &'static str),
     /// The second search is carried out, and answered with 504.
@@ -83,6 +87,11 @@ impl Gateway {
         (record.fault, record.searches) = (Some(fault), 0);
     }
 
+    pub fn lift(&self) {
+        self.shared.record.lock().unwrap().fault = None;
+        self.shared.released.notify_waiters();
+    }
+
     pub fn release(&self) {
         self.shared.released.notify_one();
     }
@@ -111,7 +120,7 @@ impl Shared {
                 (is_search && record.searches == 2).then_some(fault)
             }
             _ if !path.ends_with("/_bulk") => None,
-            fault @ Fault::Rewritten(..) => Some(fault),
+            fault @ (Fault::Rewritten(..) | Fault::Always(_) | Fault::Stalled) => Some(fault),
             Fault::HeldUp if path.contains("-ledger") => None,
             fault @ Fault::LargerThan(limit) => (body.len() > limit).then_some(fault),
             _ => record.fault.take(),
@@ -148,7 +157,7 @@ async fn answer(
     let refuse = |status| (StatusCode::from_u16(status).unwrap(), Json(failure(status)));
     match shared.strike(uri.path(), &body) {
         None => shared.forward(method, &uri, &body).await,
-        Some(Fault::Request(status)) => refuse(status),
+        Some(Fault::Request(status) | Fault::Always(status)) => refuse(status),
         Some(Fault::LargerThan(_)) => refuse(413),
         Some(Fault::FirstItem(status)) => {
             let mut reply =
@@ -160,7 +169,7 @@ async fn answer(
             let _lost = shared.forward(method, &uri, &body).await;
             std::future::pending().await
         }
-        Some(Fault::HeldUp) => {
+        Some(Fault::HeldUp | Fault::Stalled) => {
             shared.released.notified().await;
             shared.forward(method, &uri, &body).await
         }

@@ -62,7 +62,9 @@ pub async fn reported(status: impl Fn() -> Launch, kind: &str, cause: &str) -> V
     eventually(&format!("status reports {kind}: {cause}"), async || {
         let findings = status().finish().await.json()["findings"].take();
         let is_it = |finding: &&Value| {
-            finding["kind"] == kind && finding["problem"].as_str().unwrap().contains(cause)
+            let [problem, step] =
+                ["problem", "next_step"].map(|part| finding[part].as_str().unwrap());
+            finding["kind"] == kind && format!("{problem}. {step}").contains(cause)
         };
         findings.as_array().unwrap().iter().find(is_it).cloned().ok_or(findings.clone())
     })

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -21,6 +22,8 @@ pub enum Link {
     HalfOpen,
     /// The server gets the requests; the client never gets the replies.
     LosingReplies,
+    /// Each reply is held back for this long.
+    Slow(Duration),
 }
 
 pub struct Proxy {
@@ -143,6 +146,10 @@ async fn pump(
         if !dead && lossy.contains(&shared.link.borrow()) {
             dead = true;
             shared.broken.fetch_add(1, Ordering::Relaxed);
+        }
+        let link = *shared.link.borrow();
+        if let (Link::Slow(delay), true) = (link, lossy.contains(&Link::LosingReplies)) {
+            tokio::time::sleep(delay).await;
         }
         match (count, dead) {
             // The other end is not told. Once it has left too, the sockets can go.

@@ -35,11 +35,11 @@ impl Message {
     /// A larger change travels without its row. This bounds the memory of prefetched messages.
     const CHANGE_BYTES: usize = 256 << 10;
 
-    /// Packs changes into message bodies, keeping their order.
+    /// Packs changes into message bodies, keeping their order. Each comes with its number of changes.
     pub fn encode(
         table: &TableName,
         changes: &[Change<impl Serialize + Clone>],
-    ) -> serde_json::Result<Vec<Vec<u8>>> {
+    ) -> serde_json::Result<Vec<(Vec<u8>, u64)>> {
         let opening =
             format!(r#"{{"format":{},"table":{},"changes":["#, Message::FORMAT, json!(table));
         let mut bodies = Vec::new();
@@ -48,6 +48,7 @@ impl Message {
             // With room for the change that passes the target, so that it is not copied as it grows.
             let mut body = Vec::with_capacity(Message::TARGET_BYTES * 9 / 8);
             body.extend_from_slice(opening.as_bytes());
+            let mut count = 0;
             while let Some(change) = changes.next_if(|_| body.len() < Message::TARGET_BYTES) {
                 let start = body.len();
                 serde_json::to_writer(&mut body, change)?;
@@ -59,10 +60,11 @@ impl Message {
                     )?;
                 }
                 body.push(b',');
+                count += 1;
             }
             body.pop();
             body.extend_from_slice(b"]}");
-            bodies.push(body);
+            bodies.push((body, count));
         }
         Ok(bodies)
     }
@@ -106,7 +108,7 @@ mod tests {
         let bodies = Message::encode(&"orders".parse().unwrap(), changes).unwrap();
         (
             bodies.len(),
-            bodies.iter().flat_map(|body| Message::decode(body).unwrap().changes).collect(),
+            bodies.iter().flat_map(|(body, _)| Message::decode(body).unwrap().changes).collect(),
         )
     }
 

@@ -9,7 +9,7 @@ use axum::extract::State;
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::formatting::sanitize_label_value;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use rowrelay_diagnosis::{Seen, Status};
+use rowrelay_diagnosis::{Health, Seen, Status};
 
 use super::Console;
 use super::api::Failure;
@@ -59,7 +59,7 @@ pub(super) async fn scrape(State(console): State<Arc<Console>>) -> Result<String
 /// The recorder cannot forget a series, so those of sinks and tables that are gone are left out here.
 fn without_ended(rendered: &str, status: &Status) -> String {
     // Without MySQL it is not known which tables match.
-    if matches!(status.mysql, Seen::Down { .. }) {
+    if !status.tables_known {
         return rendered.to_owned();
     }
     let sinks = status.sinks.iter().map(|sink| sink.name.as_str());
@@ -87,6 +87,7 @@ fn record(status: &Status) {
         "The age of the oldest change that a destination's client has not acknowledged"
     );
     describe_gauge!("rowrelay_finding", "Present for each finding of `rowrelay status`");
+    record_conditions(status);
     if let Seen::Up(mysql) = &status.mysql {
         gauge!("rowrelay_outbox_rows").set(mysql.outbox_rows as f64);
         gauge!("rowrelay_outbox_oldest_seconds")
@@ -117,5 +118,25 @@ fn record(status: &Status) {
     }
     for finding in &status.findings {
         gauge!("rowrelay_finding", "kind" => finding.kind, "hop" => finding.hop.clone()).set(1);
+    }
+}
+
+fn record_conditions(status: &Status) {
+    describe_gauge!("rowrelay_health", "Present with each hop's state: fine, at_fault or unknown");
+    describe_gauge!("rowrelay_waiting_changes", "Changes that wait in the outbox, or for a sink");
+    describe_gauge!("rowrelay_waiting_oldest_seconds", "How long the oldest of them has waited");
+    for (hop, condition) in status.conditions() {
+        let state = match condition.health {
+            Health::Fine => "fine",
+            Health::AtFault => "at_fault",
+            Health::Unknown => "unknown",
+        };
+        gauge!("rowrelay_health", "hop" => hop.to_owned(), "state" => state).set(1);
+        if let Some(waiting) = condition.waiting {
+            let labels = [("hop", hop.to_owned())];
+            gauge!("rowrelay_waiting_changes", &labels).set(waiting.changes as f64);
+            gauge!("rowrelay_waiting_oldest_seconds", &labels)
+                .set(waiting.oldest_seconds.unwrap_or_default());
+        }
     }
 }

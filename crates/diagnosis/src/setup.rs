@@ -1,9 +1,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rowrelay_change::TableName;
+use anyhow::Result;
+use futures::future::BoxFuture;
+use rowrelay_change::{SinkKind, TableName};
 use rowrelay_engine::Engine;
 use rowrelay_mysql::Naming;
+
+use crate::Role;
 
 /// What an installation is meant to be doing, which diagnosis compares with what it does.
 pub struct Setup {
@@ -12,18 +16,30 @@ pub struct Setup {
     pub naming: Naming,
     /// The names of the migrations that its database must have had.
     pub migrations: Vec<&'static str>,
-    /// Whether it needs a binlog reader, though no table may match yet.
-    pub reads_binlog: bool,
+    /// The roles that its config gives work to.
+    pub roles: Vec<Role>,
+    pub stores: Vec<StoreServer>,
+    /// Why the plan may lack tables that the patterns match.
+    pub discovery_error: Option<String>,
     /// Whether a reconcile that is owed starts by itself.
     pub reconciles_automatically: bool,
     /// How soon a core change must be in the stores, for each table that has such changes.
     pub core_deadlines: HashMap<TableName, Duration>,
     /// The names of the projections that are views.
     pub views: Vec<TableName>,
+    /// Those of them that an outbox row may name, as if they were tables.
+    pub views_in_outbox: Vec<TableName>,
     /// Tables that a pattern matches but that cannot be followed, with the reason.
     pub skipped: Vec<(TableName, String)>,
     /// The name and the hop of each Canal destination.
     pub destinations: Vec<(String, String)>,
     /// Whether it only serves Canal's clients, and so has no relay and no transport.
     pub is_canal_only: bool,
+}
+
+/// The server of all the stores of one kind.
+pub struct StoreServer {
+    pub kind: SinkKind,
+    /// Asks it one simple question, and fails if no store could work with it.
+    pub check: Box<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>,
 }

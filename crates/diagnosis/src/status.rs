@@ -1,105 +1,131 @@
 //! Asks each server what it knows, and keeps going when one is down.
 
 mod binlog;
+mod conditions;
 mod core_changes;
 mod destinations;
 mod mysql;
+mod progress;
+mod roles;
+mod servers;
 mod sinks;
 mod text;
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use rowrelay_engine::{Engine, Sink};
-use rowrelay_runtime::within;
-use rowrelay_transport::{Depth, TransportKind};
+use rowrelay_engine::Sink;
+use rowrelay_transport::TransportKind;
 use serde::Serialize;
 
 pub use self::binlog::BinlogStatus;
 pub use self::destinations::{CursorStatus, DestinationStatus};
 pub use self::mysql::MysqlStatus;
-pub use self::sinks::{SinkRecord, SinkStatus};
-use crate::ask::ANSWER_LIMIT;
-use crate::{Finding, Seen, Setup, ask_each, findings};
+pub use self::progress::{Progress, Step, Work};
+pub use self::roles::Role;
+pub use self::servers::BrokerStatus;
+pub(crate) use self::servers::{Answer, Server};
+pub use self::sinks::{SinkRecord, SinkStatus, Source};
+use crate::{Finding, Health, Hop, Seen, Setup, findings};
 
 /// Each hop from MySQL to the sinks, and what is wrong with it.
 #[derive(Serialize)]
 pub struct Status {
+    pub health: Health,
     pub transport: TransportKind,
     pub mysql: Seen<MysqlStatus>,
     /// The direct transport has none.
     pub broker: Option<Seen<BrokerStatus>>,
+    /// The servers and the roles that are in use.
+    pub hops: Vec<Hop>,
     pub sinks: Vec<SinkStatus>,
     pub destinations: Vec<DestinationStatus>,
+    /// Causes come before what may follow from them.
     pub findings: Vec<Finding>,
     /// Whether there are only destinations, so that the relay and the transport play no part.
     pub canal_only: bool,
+    /// If it is false, the patterns may match other tables than those that `sinks` has.
+    pub tables_known: bool,
     /// The names of the tables whose changes are published.
     #[serde(skip)]
     pub tables: Vec<String>,
-}
-
-/// The state of a broker that answers.
-#[derive(Serialize)]
-pub struct BrokerStatus {
-    /// Whether an alarm blocks publishers.
-    pub blocked: bool,
-    /// Each sink's queue, in the order of the sinks.
     #[serde(skip)]
-    queues: Vec<Option<Depth>>,
+    pub(crate) servers: Vec<(Server, Answer)>,
+    /// Each with whether it is running, if that is known.
+    #[serde(skip)]
+    pub(crate) roles: Vec<(Role, Option<bool>)>,
 }
 
 impl Status {
     pub async fn gather(setup: &Setup) -> Status {
         let plan = setup.engine.plan();
         let (mut status, destinations) =
-            tokio::join!(Status::of_sinks(setup, &plan.sinks), destinations::statuses(setup));
+            tokio::join!(Status::look(setup, &plan.sinks, true), destinations::statuses(setup));
         status.destinations = destinations;
-        status.findings.extend(findings::of_destinations(&status));
-        status
+        status.roles = roles::presence(&status, setup);
+        status.judged(setup)
     }
 
-    /// Covers the sources, the transport, and only these sinks.
+    /// Covers only these sinks, and the hops on the way to them.
     pub(crate) async fn of_sinks(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Status {
+        let mut status = Status::look(setup, sinks, false).await;
+        let reads_binlog = status.sinks.iter().any(|sink| sink.is_fed_by(Role::Binlog));
+        status.roles = roles::presence(&status, setup);
+        status
+            .roles
+            .retain(|&(role, _)| role.is_engine() && (role != Role::Binlog || reads_binlog));
+        status.judged(setup)
+    }
+
+    /// Whether the sources can hand their changes on.
+    pub(crate) fn can_publish(&self) -> bool {
+        self.broker.iter().all(|broker| matches!(broker, Seen::Up(broker) if !broker.blocked))
+    }
+
+    async fn look(setup: &Setup, sinks: &[Arc<dyn Sink>], asks_every_store: bool) -> Status {
         let engine = &setup.engine;
-        let broker = async {
-            if engine.is_direct() { None } else { Some(broker_status(engine, sinks).await.into()) }
-        };
-        let (mysql, broker, mut sinks) = tokio::join!(
-            Seen::ask("MySQL", Box::pin(mysql::status(setup))),
-            broker,
+        let mut stores = Vec::from_iter(&setup.stores);
+        stores.retain(|store| {
+            asks_every_store || sinks.iter().any(|sink| sink.name().kind() == store.kind)
+        });
+        let ((mysql, mysql_answer), broker, stores, mut sinks) = tokio::join!(
+            servers::ask_mysql(setup),
+            servers::ask_broker(engine, sinks),
+            servers::ask_stores(stores),
             Box::pin(sinks::statuses(setup, sinks)),
         );
+        let (broker, broker_answer) = broker.unzip();
         if let Some(Seen::Up(BrokerStatus { queues, .. })) = &broker {
             sinks.iter_mut().zip(queues).for_each(|(sink, queue)| sink.queue = *queue);
         }
-        let transport = engine.transport.kind();
-        let mut status = Status {
-            transport,
+        if let Seen::Up(mysql) = &mysql {
+            for sink in &mut sinks {
+                sink.condition.waiting =
+                    Some(mysql.waiting.get(&sink.name).copied().unwrap_or_default());
+            }
+        }
+        let mut servers = vec![(Server::Mysql, mysql_answer)];
+        servers.extend(broker_answer.map(|answer| (Server::Broker, answer)));
+        servers.extend(stores);
+        Status {
+            health: Health::Unknown,
+            transport: engine.transport.kind(),
             mysql,
             broker,
+            hops: Vec::new(),
             sinks,
             destinations: Vec::new(),
             findings: Vec::new(),
             canal_only: setup.is_canal_only,
+            tables_known: setup.discovery_error.is_none(),
             tables: engine.plan().routes.keys().map(ToString::to_string).collect(),
-        };
-        status.findings = findings::of(&status, setup);
-        status
+            servers,
+            roles: Vec::new(),
+        }
     }
-}
 
-async fn broker_status(engine: &Engine, sinks: &[Arc<dyn Sink>]) -> Result<BrokerStatus> {
-    let transport = &engine.transport;
-    let blocked = within(ANSWER_LIMIT, "RabbitMQ", transport.is_blocked()).await?;
-    let depth = |index: usize| transport.depth(sinks[index].name());
-    let mut depths = ask_each("RabbitMQ", ANSWER_LIMIT, sinks.len(), depth).await;
-    // One queue that does not answer is its sink's fault. If none does, the broker is at fault.
-    if depths.iter().all(Result::is_err) {
-        depths.pop().transpose()?;
+    fn judged(mut self, setup: &Setup) -> Status {
+        self.findings = findings::of(&self, setup);
+        self.assign_conditions();
+        self
     }
-    Ok(BrokerStatus {
-        blocked,
-        queues: depths.into_iter().map(Result::unwrap_or_default).collect(),
-    })
 }

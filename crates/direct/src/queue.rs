@@ -107,7 +107,7 @@ impl State {
 
 #[async_trait]
 impl Sender for Queue {
-    async fn send(&self, bodies: &[Bytes], _first: Option<Serial>) -> Result<Confirmation> {
+    async fn send(&self, bodies: &[Bytes], _serials: &[Serial]) -> Result<Confirmation> {
         if bodies.is_empty() {
             return Ok(async { Ok(Fact::Confirmed) }.boxed());
         }

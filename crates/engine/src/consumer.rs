@@ -101,6 +101,8 @@ impl Consumer<'_> {
 
     async fn apply(&self, batch: Result<Batch>) -> Result<Receipt> {
         let Batch { bodies, receipt } = batch?;
+        // The changes themselves are counted by those who sent them.
+        let _in_hand = self.activity.hold(0);
         let mut bodies = bodies.into_iter();
         while bodies.len() > 0 {
             let (changes, ddl) = self.decode(&mut bodies).await?;

@@ -30,6 +30,8 @@ pub struct Publisher {
     engine: Engine,
     /// Tells its messages from those of other publishers.
     id: u64,
+    /// What it is called among the jobs of each sink.
+    job: &'static str,
     queues: Mutex<HashMap<SinkName, Arc<Queue>>>,
     sampler: Sampler,
     /// Its confirmed messages. The source saves these before it forgets their changes.
@@ -52,6 +54,7 @@ impl Publisher {
         Ok(Publisher {
             engine: engine.clone(),
             id: Uuid::new_v4().as_u64_pair().1,
+            job: "from backfill",
             queues,
             sampler,
             sent,
@@ -80,7 +83,8 @@ impl Publisher {
             }
             memos::set(database, Kind::Direct, &subject, engine.is_direct().into()).await?;
         }
-        Ok(publisher)
+        let job = if capture == Capture::Outbox { "from outbox" } else { "from binlog" };
+        Ok(Publisher { job, ..publisher })
     }
 
     /// It waits only while a sink has too much unconfirmed. Calls for one table must not overlap.
@@ -100,13 +104,13 @@ impl Publisher {
     /// Tells the route's dependents of changes that came with no row.
     pub async fn notify(&self, route: &Route, changes: &[Change]) -> Result<Published> {
         let (table, mut published) = (&route.table.name, Published::default());
-        let bodies = self.engine.transport.pack(Message::encode(table, changes)?)?;
+        let messages = self.pack(Message::encode(table, changes)?)?;
         for sink in route.dependent_sinks() {
-            self.send(sink, table, &bodies, &mut published).await?;
+            self.send(sink, table, &messages, &mut published).await?;
         }
         // Otherwise the refreshed rows are shown and counted.
         if route.sinks.is_empty() {
-            self.engine.transport.broadcast(&bodies).await?;
+            self.broadcast(messages).await?;
         }
         Ok(Published {
             counted: route.sinks.is_empty().then(|| (table.clone(), changes.len())),
@@ -117,9 +121,9 @@ impl Publisher {
     /// Tells the route's subscriptions, and nobody else, of a statement on its table.
     pub async fn publish_ddl(&self, route: &Route, ddl: &LoggedDdl) -> Result<Published> {
         let (table, mut published) = (&route.table.name, Published::default());
-        let bodies = self.engine.transport.pack(vec![Message::encode_ddl(table, ddl)])?;
+        let messages = self.pack(vec![(Message::encode_ddl(table, ddl), 1)])?;
         for sink in route.sinks.iter().filter(|sink| sink.is_subscription()) {
-            self.send(sink, table, &bodies, &mut published).await?;
+            self.send(sink, table, &messages, &mut published).await?;
         }
         Ok(published)
     }
@@ -130,8 +134,7 @@ impl Publisher {
         sinks: &[&SinkName],
         changes: &[Change<impl Serialize + Clone + Sync>],
     ) -> Result<Published> {
-        let (table, transport, mut published) =
-            (&route.table.name, &self.engine.transport, Published::default());
+        let (table, mut published) = (&route.table.name, Published::default());
         if changes.is_empty() {
             return Ok(published);
         }
@@ -141,16 +144,16 @@ impl Publisher {
                 .records
                 .push((Journal::Trace, record(changes.iter().map(Brief::of).collect())));
         }
-        let bodies = transport.pack(Message::encode(table, changes)?)?;
+        let messages = self.pack(Message::encode(table, changes)?)?;
         for sink in sinks {
-            self.send(sink, table, &bodies, &mut published).await?;
+            self.send(sink, table, &messages, &mut published).await?;
         }
         for sink in &route.sinks {
             if self.engine.has_unqueued_successor(sink).await? {
                 self.engine.tell_successor(sink, table, changes).await?;
             }
         }
-        transport.broadcast(&bodies).await?;
+        self.broadcast(messages).await?;
         // A table that cannot be described just now must not fail changes that are already sent.
         let samples = self.sampler.sample(&self.engine, route, changes).await.unwrap_or_default();
         published.records.extend(samples.into_iter().map(|record| (Journal::Core, record)));
@@ -169,8 +172,8 @@ impl Publisher {
             if let Some(reason) = lost {
                 sinks::request_reconcile(database, &sink, reason).await?;
             }
-            if let Some((first, count)) = numbered {
-                self.sent.note(&sink, first, count);
+            if let Some(serial) = numbered {
+                self.sent.note(&sink, serial);
             }
             // The audit must not report the same loss again.
             if lost.is_some() && numbered.is_some() {
@@ -188,16 +191,27 @@ impl Publisher {
         Ok(())
     }
 
+    /// Each body keeps its number of changes.
+    fn pack(&self, encoded: Vec<(Vec<u8>, u64)>) -> Result<Vec<(Bytes, u64)>> {
+        let (bodies, counts): (_, Vec<_>) = encoded.into_iter().unzip();
+        Ok(self.engine.transport.pack(bodies)?.into_iter().zip(counts).collect())
+    }
+
+    async fn broadcast(&self, messages: Vec<(Bytes, u64)>) -> Result<()> {
+        let bodies = Vec::from_iter(messages.into_iter().map(|(body, _)| body));
+        self.engine.transport.broadcast(&bodies).await
+    }
+
     async fn send(
         &self,
         sink: &SinkName,
         table: &TableName,
-        bodies: &[Bytes],
+        messages: &[(Bytes, u64)],
         published: &mut Published,
     ) -> Result<()> {
         let queue = self.queue(sink, table);
-        for bodies in bodies.chunks(SENT_AT_ONCE) {
-            published.deliveries.spawn(queue.clone().send(bodies).await?);
+        for messages in messages.chunks(SENT_AT_ONCE) {
+            published.deliveries.spawn(queue.clone().send(messages).await?);
             failpoint("publisher.after_send");
         }
         Ok(())
@@ -205,9 +219,6 @@ impl Publisher {
 
     fn queue(&self, sink: &SinkName, table: &TableName) -> Arc<Queue> {
         let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
-        queues
-            .entry(sink.clone())
-            .or_insert_with(|| Queue::new(&self.engine, sink, table, self.id))
-            .clone()
+        queues.entry(sink.clone()).or_insert_with(|| Queue::new(self, sink, table)).clone()
     }
 }

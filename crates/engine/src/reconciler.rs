@@ -9,7 +9,7 @@ mod verification;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rowrelay_change::Key;
+use rowrelay_change::{Key, SinkName};
 use rowrelay_mysql::{Lease, catalog, versions};
 use rowrelay_schema::Schema;
 use rowrelay_state::progress::{Bookmark, Progress, Work};
@@ -94,9 +94,13 @@ impl Reconciler<'_> {
         Ok(found)
     }
 
-    /// Whoever runs the reconcile that is owed holds the lease of this name.
+    /// Whoever runs the reconcile that a sink is owed holds the lease of this name.
+    pub fn lease_of(sink: &SinkName) -> String {
+        format!("pass of {sink}")
+    }
+
     pub(crate) fn lease(self) -> String {
-        format!("pass of {}", self.mirror.name())
+        Reconciler::lease_of(self.mirror.name())
     }
 
     /// Begins the reconcile that is owed, or resumes it. The caller holds its lease.

@@ -11,6 +11,11 @@ use rowrelay_state::parked::{self, Cause, Parking};
 use crate::Engine;
 
 impl Engine {
+    /// A reindex of the sink holds the lease of this name from its start to its end.
+    pub fn reindex_lease(sink: &SinkName) -> String {
+        format!("reindex of {sink}")
+    }
+
     /// A reindex of the sink holds the lease of this name for as long as it needs its changes.
     pub fn successor_lease(sink: &SinkName) -> String {
         format!("successor of {sink}")

@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 use futures::TryFutureExt;
-use rowrelay_runtime::within;
+use rowrelay_runtime::{TimedOut, within};
 use sqlx::mysql::MySqlDatabaseError;
 
 use crate::errno;
@@ -45,7 +45,7 @@ pub fn error_number(error: &anyhow::Error) -> Option<u16> {
 /// Whether MySQL was out of reach, as opposed to objecting to a statement.
 pub fn is_unavailable(error: &anyhow::Error) -> bool {
     error.is::<Unavailable>()
-        || error.is::<tokio::time::error::Elapsed>()
+        || error.downcast_ref::<TimedOut>().is_some_and(|call| call.server == "MySQL")
         || matches!(
             driver_error(error),
             Some(sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::Tls(_))

@@ -3,6 +3,7 @@
 //! MySQL frees the lock when the session ends: at once if the holder is killed, and after the
 //! session's `wait_timeout` if it is frozen or cut off. Holding it writes nothing to the binlog.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -76,11 +77,29 @@ impl Lease {
         answer(ANSWER_LIMIT, session.close()).await.map(|()| None)
     }
 
+    /// Holds the lease whenever it is free, to show that some process plays a role that needs no leader.
+    pub async fn attend(database: &Database, role: &str) -> Result<Infallible> {
+        let mut session = database.connect().await?;
+        while !try_lock(&mut session, role, RENEW_EVERY).await? {}
+        Lease::held(session, role).renew().await
+    }
+
     pub async fn is_held(database: &Database, role: &str) -> Result<bool> {
-        let row = database
-            .fetch_one(AssertSqlSafe(format!("SELECT IS_USED_LOCK({})", lock_name(role))))
-            .await?;
-        Ok(row.try_get_unchecked::<Option<u64>, _>(0)?.is_some())
+        Ok(!Lease::held_among(database, vec![role.to_owned()]).await?.is_empty())
+    }
+
+    /// Those of these leases that some process holds. It takes one statement.
+    pub async fn held_among(database: &Database, roles: Vec<String>) -> Result<HashSet<String>> {
+        let digit = |role: &String| format!(", IS_USED_LOCK({}) IS NOT NULL", lock_name(role));
+        let select = format!("SELECT CONCAT(''{})", String::from_iter(roles.iter().map(digit)));
+        let digits: Vec<u8> =
+            database.fetch_one(AssertSqlSafe(select)).await?.try_get_unchecked(0)?;
+        Ok(roles
+            .into_iter()
+            .zip(digits)
+            .filter(|(_, digit)| *digit == b'1')
+            .map(|(role, _)| role)
+            .collect())
     }
 
     /// Runs `work`, and abandons it if the lease is lost.

@@ -8,8 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use lapin::ConnectionProperties;
 use lapin::tcp::OwnedTLSConfig;
 use lapin::uri::AMQPUri;
-use rowrelay_runtime::within;
-use tokio::time::error::Elapsed;
+use rowrelay_runtime::{TimedOut, within};
 use tokio::time::sleep;
 
 use crate::channel::Channel;
@@ -72,7 +71,7 @@ impl Connection {
         let mut call = std::pin::pin!(call);
         loop {
             match within(CALL_LIMIT, "RabbitMQ", &mut call).await {
-                Err(error) if error.is::<Elapsed>() && self.is_blocked() => warn_of_alarm(),
+                Err(error) if error.is::<TimedOut>() && self.is_blocked() => warn_of_alarm(),
                 result => return result,
             }
         }

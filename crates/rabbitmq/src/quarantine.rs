@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use anyhow::{Error, Result};
 use lapin::protocol::{AMQPErrorKind, AMQPHardError};
+use rowrelay_runtime::TimedOut;
 use tokio::sync::Semaphore;
-use tokio::time::error::Elapsed;
 
 use crate::Broker;
 use crate::broker::Purpose;
@@ -80,7 +80,7 @@ impl Broker {
 }
 
 fn may_lack_leader(error: &Error) -> bool {
-    error.is::<Elapsed>()
+    error.is::<TimedOut>()
         || reply_code(error) == Some(&AMQPErrorKind::Hard(AMQPHardError::INTERNALERROR))
 }
 

@@ -79,14 +79,13 @@ impl QueueSender {
 
 #[async_trait]
 impl Sender for QueueSender {
-    async fn send(&self, bodies: &[Bytes], first: Option<Serial>) -> Result<Confirmation> {
+    async fn send(&self, bodies: &[Bytes], serials: &[Serial]) -> Result<Confirmation> {
         let route = self.route().await?;
         let returns = route.returns.load(Ordering::Relaxed);
         let mut confirms = Vec::with_capacity(bodies.len());
         for (index, body) in bodies.iter().enumerate() {
             let mut properties = packing::properties();
-            if let Some(first) = first {
-                let serial = Serial { number: first.number + index as u64, ..first };
+            if let Some(&serial) = serials.get(index) {
                 properties = properties.with_headers(serial::headers(serial));
             }
             let key = self.sink.as_str();

@@ -1,15 +1,18 @@
-//! A message's [`Serial`], as it travels in two headers.
+//! A message's [`Serial`], as it travels in its headers.
 
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
 use rowrelay_transport::Serial;
 
 const PUBLISHER: &str = "rowrelay-publisher";
-const NUMBER: &str = "rowrelay-number";
+const FIRST: &str = "rowrelay-first";
+const LAST: &str = "rowrelay-last";
+const SENT_AT: &str = "rowrelay-sent-at";
 
-pub fn headers(serial: Serial) -> FieldTable {
+pub fn headers(Serial { publisher, first, last, sent_at }: Serial) -> FieldTable {
     let mut headers = FieldTable::default();
-    for (name, value) in [(PUBLISHER, serial.publisher), (NUMBER, serial.number)] {
+    for (name, value) in [(PUBLISHER, publisher), (FIRST, first), (LAST, last), (SENT_AT, sent_at)]
+    {
         headers.insert(name.into(), AMQPValue::LongLongInt(value.cast_signed()));
     }
     headers
@@ -19,5 +22,10 @@ pub fn headers(serial: Serial) -> FieldTable {
 pub fn read(properties: &BasicProperties) -> Option<Serial> {
     let headers = properties.headers().as_ref()?.inner();
     let header = |name| headers.get(name)?.as_long_long_int().map(i64::cast_unsigned);
-    Some(Serial { publisher: header(PUBLISHER)?, number: header(NUMBER)? })
+    Some(Serial {
+        publisher: header(PUBLISHER)?,
+        first: header(FIRST)?,
+        last: header(LAST)?,
+        sent_at: header(SENT_AT)?,
+    })
 }

@@ -6,4 +6,4 @@ mod retry;
 
 pub use failpoint::failpoint;
 pub use refusal::{Refusal, Scope};
-pub use retry::{keep_trying, within};
+pub use retry::{TimedOut, keep_trying, within};

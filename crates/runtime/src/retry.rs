@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// An attempt that lasted this long was working, so its failure starts a new outage.
 const STEADY: Duration = Duration::from_secs(5);
 const LOG_AGAIN_AFTER: Duration = Duration::from_secs(30);
+
+/// The error of a call that [`within`] gave up on.
+#[derive(Debug, thiserror::Error)]
+#[error("{server} did not answer within {limit:?}")]
+pub struct TimedOut {
+    pub server: String,
+    limit: Duration,
+}
 
 /// The one retry policy: runs `attempt` until it succeeds, or returns `None` on shutdown.
 ///
@@ -60,8 +68,6 @@ where
 {
     match timeout(limit, call).await {
         Ok(result) => result.map_err(Into::into),
-        Err(elapsed) => {
-            Err(anyhow!(elapsed).context(format!("{server} did not answer within {limit:?}")))
-        }
+        Err(_) => Err(TimedOut { server: server.to_owned(), limit }.into()),
     }
 }

@@ -106,7 +106,8 @@ impl Bulk {
                 ensure!(
                     last_progress.elapsed() < CALL_LIMIT,
                     "the search server is overloaded: for {CALL_LIMIT:?} it has answered \
-                     {TOO_MANY_REQUESTS} to every write to `{alias}`"
+                     {TOO_MANY_REQUESTS} to every write to `{alias}`. Give it more capacity, or \
+                     lighten its load; `GET _cat/thread_pool/write` shows what it rejects"
                 );
                 sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
                 parts.push_back(rejected);

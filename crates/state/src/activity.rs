@@ -1,4 +1,6 @@
-//! What each job is doing, and why it last failed: the table `rowrelay_activity`.
+//! What each job is doing, what it has in hand, and why it last failed: the table `rowrelay_activity`.
+
+mod record;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
@@ -6,16 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rowrelay_mysql::{Database, is_unavailable};
-use serde::Serialize;
-use sqlx::{QueryBuilder, Row, query};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+pub use self::record::{Job, Waiting, list};
+
 /// An error is written again this often. `list` drops one that has not been, since its process is gone.
 const RENEW_EVERY: Duration = Duration::from_secs(5);
-const EXPIRY_SECONDS: u32 = 20;
 /// A job that has been ready for this long, with nothing to do, is no longer failing.
 const QUIET: Duration = Duration::from_secs(2);
+/// Work is put on record only once it has been in hand this long, so that quick work costs MySQL nothing.
+const NOTICEABLE: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SAVE_EVERY: Duration = Duration::from_millis(100);
 const SAVED_AT_ONCE: usize = 1000;
 const ERROR_CHARS: usize = 2000;
@@ -45,17 +49,44 @@ struct Entry {
     ready_since: Option<Instant>,
     /// Whether it is between attempts. Its error then expires, as another process may have the job.
     is_resting: bool,
+    /// The work in hand, oldest first: since when, and how many changes it has.
+    holds: BTreeMap<u64, (Instant, u64)>,
+    /// Whether the record shows work in hand.
+    shows_holds: bool,
     is_unsaved: bool,
     saved: Option<Instant>,
 }
 
-/// A job's record, as `status` reads it.
-#[derive(Clone, Serialize)]
-pub struct Job {
-    pub hop: String,
-    pub job: String,
-    pub doing: String,
-    pub error: Option<String>,
+/// Some work that a job has in hand, until this is dropped.
+pub struct Hold {
+    board: Arc<Activities>,
+    name: Name,
+    number: u64,
+}
+
+impl Entry {
+    fn held_for(&self) -> Option<Duration> {
+        let (since, _) = self.holds.values().next()?;
+        Some(since.elapsed()).filter(|held| *held >= NOTICEABLE)
+    }
+
+    /// Returns whether it must be written now, and takes it that it will be.
+    fn take_if_due(&mut self) -> bool {
+        let is_quiet = self.ready_since.is_some_and(|since| since.elapsed() >= QUIET);
+        let has_ended = self.error.take_if(|_| is_quiet).is_some();
+        let is_older = |age| self.saved.is_none_or(|at| at.elapsed() >= age);
+        let shows_holds = self.held_for().is_some();
+        let is_due = has_ended
+            || self.is_unsaved
+            || self.error.is_some() && !self.is_resting && is_older(RENEW_EVERY)
+            || shows_holds != self.shows_holds
+            || shows_holds && is_older(NOTICEABLE);
+        if is_due {
+            (self.is_unsaved, self.shows_holds) = (false, shows_holds);
+            self.saved = Some(Instant::now());
+        }
+        is_due
+    }
 }
 
 impl Activities {
@@ -72,46 +103,23 @@ impl Activities {
     async fn keep_saved(self: Arc<Self>) {
         loop {
             let due = self.take_due();
-            if !due.is_empty() && self.save(&due).await.is_err() {
+            if !due.is_empty() && record::save(&self.database, &due).await.is_err() {
                 let mut entries = self.entries();
                 for (name, _) in due {
                     entries.entry(name).and_modify(|entry| entry.is_unsaved = true);
                 }
             }
-            let is_settled =
-                self.entries().values().all(|entry| !entry.is_unsaved && entry.error.is_none());
             sleep(SAVE_EVERY).await;
-            timeout(if is_settled { Duration::MAX } else { QUIET / 2 }, self.changed.notified())
-                .await
-                .ok();
+            timeout(LOOK_EVERY, self.changed.notified()).await.ok();
         }
     }
 
     fn take_due(&self) -> Vec<(Name, Entry)> {
         let mut entries = self.entries();
-        let due = entries.iter_mut().filter_map(|(name, entry)| {
-            let is_quiet = entry.ready_since.is_some_and(|since| since.elapsed() >= QUIET);
-            let has_ended = entry.error.take_if(|_| is_quiet).is_some();
-            let is_old = entry.saved.is_none_or(|at| at.elapsed() >= RENEW_EVERY);
-            let is_due = has_ended || entry.error.is_some() && !entry.is_resting && is_old;
-            (std::mem::take(&mut entry.is_unsaved) || is_due).then(|| {
-                entry.saved = Some(Instant::now());
-                (name.clone(), entry.clone())
-            })
-        });
-        due.take(SAVED_AT_ONCE).collect()
-    }
-
-    async fn save(&self, entries: &[(Name, Entry)]) -> Result<()> {
-        let mut save = QueryBuilder::new(
-            "INSERT INTO rowrelay_activity (hop, job, doing, error, updated_at) ",
-        );
-        save.push_values(entries, |mut row, ((hop, job), entry)| {
-            row.push_bind(hop).push_bind(job).push_bind(entry.doing).push_bind(&entry.error);
-            row.push("UTC_TIMESTAMP(6)");
-        });
-        save.push(" ON DUPLICATE KEY UPDATE doing = VALUES(doing), error = VALUES(error), updated_at = VALUES(updated_at)");
-        self.database.execute(save.build().persistent(false)).await.map(drop)
+        let copy = |(name, entry): (&Name, &mut Entry)| {
+            entry.take_if_due().then(|| (name.clone(), entry.clone()))
+        };
+        entries.iter_mut().filter_map(copy).take(SAVED_AT_ONCE).collect()
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<Name, Entry>> {
@@ -147,6 +155,16 @@ impl Activity {
         self.change(|entry| entry.ready_since = None);
     }
 
+    /// Shows these changes as waiting, if the job is slow to let go of them.
+    pub fn hold(&self, changes: u64) -> Hold {
+        let number = self.change(|entry| {
+            let number = entry.holds.last_key_value().map_or(0, |(last, _)| last + 1);
+            entry.holds.insert(number, (Instant::now(), changes));
+            number
+        });
+        Hold { board: self.board.clone(), name: self.name.clone(), number }
+    }
+
     pub fn succeeded(&self) {
         self.change(|entry| entry.is_unsaved |= entry.error.take().is_some());
     }
@@ -180,7 +198,19 @@ impl Activity {
 
 impl Drop for Activity {
     fn drop(&mut self) {
-        self.board.entries().remove(&self.name);
+        let mut entries = self.board.entries();
+        // A record that shows work in hand stays, so that it can be put right.
+        if entries.get(&self.name).is_some_and(|entry| !entry.shows_holds) {
+            entries.remove(&self.name);
+        }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if let Some(entry) = self.board.entries().get_mut(&self.name) {
+            entry.holds.remove(&self.number);
+        }
     }
 }
 
@@ -191,20 +221,4 @@ impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         self.0.change(|entry| (entry.is_resting, entry.ready_since) = (true, None));
     }
-}
-
-pub async fn list(database: &Database) -> Result<Vec<Job>> {
-    let select =
-        "SELECT hop, job, doing, IF(updated_at > UTC_TIMESTAMP(6) - INTERVAL ? SECOND, error, NULL)
-        FROM rowrelay_activity ORDER BY hop, job";
-    let rows = database.fetch(query(select).bind(EXPIRY_SECONDS)).await?;
-    let jobs = rows.iter().map(|row| {
-        Ok(Job {
-            hop: row.try_get_unchecked(0)?,
-            job: row.try_get_unchecked(1)?,
-            doing: row.try_get_unchecked(2)?,
-            error: row.try_get_unchecked(3)?,
-        })
-    });
-    jobs.collect()
 }

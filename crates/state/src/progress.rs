@@ -1,5 +1,7 @@
 //! How far each reconcile has come: the table `rowrelay_progress`.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rowrelay_change::{Key, SinkName};
 use rowrelay_mysql::Database;
@@ -40,6 +42,34 @@ pub struct Bookmark<'a> {
     pub work: Work,
     /// The sink's `serving` as the work begins.
     pub serving: u64,
+}
+
+/// How far the work on a sink has come, as `status` shows it.
+#[derive(Clone, Copy)]
+pub enum Reached {
+    /// It has read so many of the store's rows.
+    Scanned(u64),
+    /// The scan is over, and so many rows are done.
+    Walked(u64),
+}
+
+/// The latest place in each sink's present reconcile or, in a reindex, in the comparison that follows it.
+pub async fn reached(database: &Database) -> Result<HashMap<SinkName, Reached>> {
+    let select =
+        "SELECT p.sink, JSON_TYPE(JSON_EXTRACT(progress, '$.after')) = 'NULL', p.rows_done,
+            CAST(COALESCE(JSON_EXTRACT(progress, '$.notes.held'), 0) AS UNSIGNED)
+        FROM rowrelay_progress p JOIN rowrelay_sinks s ON s.sink = p.sink AND s.serving = p.serving
+        WHERE mode = IF(s.serving > s.served, ?, ?)";
+    let select = query(select).bind(Work::Owed.as_str()).bind(Work::VerifyAndRepair.as_str());
+    let mut places = HashMap::new();
+    for row in database.fetch(select).await? {
+        let reached = match row.try_get_unchecked::<Option<bool>, _>(1)? {
+            Some(false) => Reached::Walked(row.try_get_unchecked(2)?),
+            _ => Reached::Scanned(row.try_get_unchecked(3)?),
+        };
+        places.extend(SinkName::stored(row.try_get_unchecked(0)?).zip(Some(reached)));
+    }
+    Ok(places)
 }
 
 impl Work {

@@ -7,11 +7,15 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use serde::Serialize;
 
-/// A message's place among those of one publisher to one sink. The first has the number 1.
+/// A message's place among the changes that one publisher has sent to one sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Serial {
     pub publisher: u64,
-    pub number: u64,
+    /// The numbers of its first and last change. They start at 1, and leave no gaps.
+    pub first: u64,
+    pub last: u64,
+    /// When it was sent, in Unix milliseconds.
+    pub sent_at: u64,
 }
 
 /// What became of the messages of one [`Sender::send`]. A later variant hides an earlier one.
@@ -34,8 +38,8 @@ pub type Confirmation = BoxFuture<'static, Result<Fact>>;
 /// awaits the confirmations in order.
 #[async_trait]
 pub trait Sender: Send + Sync {
-    /// Sends packed messages in order, numbered from `first`, and does not wait for the queue.
-    async fn send(&self, bodies: &[Bytes], first: Option<Serial>) -> Result<Confirmation>;
+    /// Sends packed messages in order, and does not wait for the queue. Each has a serial, or none has.
+    async fn send(&self, bodies: &[Bytes], serials: &[Serial]) -> Result<Confirmation>;
 }
 
 /// A subscription to one sink's queue. Dropping it hands back all that was not acknowledged.

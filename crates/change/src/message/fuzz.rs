@@ -22,7 +22,8 @@ fn changes() -> impl Strategy<Value = Vec<Change>> {
 }
 
 fn encode(changes: &[Change<impl Serialize + Clone>]) -> Vec<u8> {
-    Message::encode(&"shop.orders".parse().unwrap(), changes).unwrap().concat()
+    let bodies = Message::encode(&"shop.orders".parse().unwrap(), changes).unwrap();
+    bodies.into_iter().flat_map(|(body, _)| body).collect()
 }
 
 #[test]

@@ -1,37 +1,33 @@
-//! The findings of the Canal server and its destinations.
+//! The findings of the Canal server's destinations.
 
-use super::{Errors, Finding, Findings};
-use crate::{CursorStatus, DestinationStatus, Seen, Status};
+use super::roles::KEEPS_TRYING;
+use super::{Finding, Findings};
+use crate::status::Server;
+use crate::{CursorStatus, DestinationStatus, Role, Seen};
 
-/// The hop of the listener. Each destination's hop starts with it and a dot.
-pub const CANAL: &str = "canal";
 /// A client may be away for this long with changes waiting, as it is for a deployment.
 const ABSENCE_SECONDS: u64 = 300;
 
-pub fn of_destinations(status: &Status) -> Vec<Finding> {
-    let mut findings = Findings::default();
-    // Otherwise MySQL has the finding.
-    if let Seen::Up(mysql) = &status.mysql
-        && mysql.foreign.is_none()
-    {
-        let errors = mysql.jobs.iter().filter_map(|job| Some((&*job.hop, job.error.as_deref()?)));
-        let errors = &errors.collect();
-        findings.failing(CANAL, errors);
+impl Findings<'_> {
+    pub(super) fn destinations(&mut self) {
+        if self.is_faulty(Server::Mysql) {
+            return;
+        }
+        let (status, is_role_faulty) = (self.status, self.has_finding_at(Role::Canal.hop()));
         for destination in &status.destinations {
             match &destination.cursor {
-                Seen::Up(cursor) => findings.destination(destination, cursor, errors),
+                Seen::Up(cursor) => self.destination(destination, cursor, is_role_faulty),
                 Seen::Down { error } => {
-                    let problem = format!("its cursor cannot be read: {error}");
-                    findings.add("failing", &destination.hop, &problem, "Run `rowrelay doctor`.");
+                    let error = format!("its cursor cannot be read: {error}");
+                    let finding =
+                        Finding::of_error("failing", &destination.hop, &error, KEEPS_TRYING);
+                    self.share(error, finding);
                 }
             }
         }
     }
-    findings.0
-}
 
-impl Findings {
-    fn destination(&mut self, of: &DestinationStatus, cursor: &CursorStatus, errors: &Errors) {
+    fn destination(&mut self, of: &DestinationStatus, cursor: &CursorStatus, is_role_faulty: bool) {
         let (name, hop) = (&of.name, of.hop.as_str());
         let place = cursor.position.as_ref().map(|at| format!("{}:{}", at.file, at.offset));
         let place = place.as_deref().unwrap_or("now");
@@ -43,8 +39,11 @@ impl Findings {
                 "Run `rowrelay seek {name} now`, then reload from MySQL whatever the client keeps."
             );
             self.add("cursor_purged", hop, &problem, &next_step);
-        } else if self.failing(hop, errors) {
+        } else if let Some(&error) = self.errors.get(hop) {
             // A reader that fails may be between two holds of its lease, and its lag is a symptom.
+            self.share(error.to_owned(), Finding::of_error("failing", hop, error, KEEPS_TRYING));
+        } else if is_role_faulty {
+            // That explains why it is not served, or has no client.
         } else if !cursor.served {
             let next_step = "Start `rowrelay run --role canal` before the binlog is purged.";
             self.add("no_reader", hop, "no process serves this destination", next_step);

@@ -1,135 +1,110 @@
-//! The findings of one sink.
+//! The findings of sinks that fail or fall behind for a reason of their own.
 
-use rowrelay_state::activity::Job;
-use rowrelay_transport::TransportKind;
+use std::collections::HashMap;
 
-use super::{Errors, Finding, Findings};
-use crate::{MysqlStatus, Setup, SinkRecord, SinkStatus, Status};
+use rowrelay_state::activity::{Job, Waiting};
 
-impl Findings {
-    pub(super) fn sink(
-        &mut self,
-        sink: &SinkStatus,
-        errors: &Errors,
-        status: &Status,
-        setup: &Setup,
-        needs_consumer: bool,
-    ) {
+use super::roles::KEEPS_TRYING;
+use super::{Finding, Findings};
+use crate::status::Server;
+use crate::{MysqlStatus, Role, SinkStatus, Source};
+
+/// A store takes a batch in far less than this.
+const SLOW_SECONDS: f64 = 10.0;
+const LATE_SECONDS: f64 = 30.0;
+
+impl Findings<'_> {
+    pub(super) fn sinks(&mut self, mysql: &MysqlStatus) {
+        let status = self.status;
+        let jobs = mysql.jobs.iter().map(|job| ((&*job.hop, &*job.job), job));
+        let jobs: HashMap<_, &Job> = jobs.collect();
+        let can_consume =
+            !self.is_faulty(Server::Broker) && !self.has_finding_at(Role::Sinks.hop());
+        let mut working = Vec::new();
+        for sink in &status.sinks {
+            let job = |name: &'static str| jobs.get(&(sink.name.as_str(), name)).copied();
+            if let Some(finding) = self.failure(sink, job("end")) {
+                self.share(cause(sink, &finding), finding);
+            } else if can_consume && !sink.dropped && !self.lacks_server(sink) {
+                working.push((sink, job("consume").and_then(|job| job.in_hand.oldest_seconds)));
+            }
+        }
+        for (sink, batch_seconds) in working {
+            if let Some(finding) = self.delay(sink, batch_seconds) {
+                self.share(Server::of(sink.name.kind()).hop().to_owned(), finding);
+            }
+        }
+    }
+
+    fn lacks_server(&self, sink: &SinkStatus) -> bool {
+        self.is_faulty(Server::Mysql) || self.is_faulty(Server::of(sink.name.kind()))
+    }
+
+    fn failure(&self, sink: &SinkStatus, ending: Option<&Job>) -> Option<Finding> {
         let (hop, table) = (sink.name.as_str(), &sink.table);
-        // A consumer lets go of its queue while its store is down, so that would be only a symptom.
         if let Some(refusal) = &sink.refusal {
-            let is_view = setup.views.iter().any(|view| view.to_string() == *table);
-            let next_step = format!(
-                "Do as that says; `rowrelay preview {table}` tries it out. Its stores keep what they have until then."
+            let kind = if sink.source == Source::View { "view_refused" } else { "failing" };
+            let mut finding = Finding::of_error(kind, hop, refusal, "Do as that says.");
+            finding.next_step += &format!(
+                " `rowrelay preview {table}` tries it out. Its stores keep what they have until then."
             );
-            self.add(if is_view { "view_refused" } else { "failing" }, hop, refusal, &next_step);
-        } else if let Some(error) = &sink.store_error {
-            let next_step = match status.transport {
-                TransportKind::Rabbitmq => "Mend the store. Its changes wait in the queue.",
-                TransportKind::Direct => {
-                    "Mend the store. It then gets what it has missed from MySQL."
+            return Some(finding);
+        }
+        if self.lacks_server(sink) {
+            return None;
+        }
+        if let Some(error) = &sink.store_error {
+            return Some(Finding::of_error("store_down", hop, error, KEEPS_TRYING));
+        }
+        let error = match sink.dropped {
+            _ if self.is_faulty(Server::Broker) => return None,
+            // Its other jobs fail for want of the table.
+            true => {
+                format!("its table was dropped, but it cannot end: {}", ending?.error.as_ref()?)
+            }
+            false => self.errors.get(hop)?.to_string(),
+        };
+        Some(Finding::of_error("failing", hop, &error, KEEPS_TRYING))
+    }
+
+    fn delay(&self, sink: &SinkStatus, batch_seconds: Option<f64>) -> Option<Finding> {
+        let (hop, server) = (sink.name.as_str(), Server::of(sink.name.kind()).title());
+        let Waiting { changes, oldest_seconds } = sink.condition.waiting.unwrap_or_default();
+        if !self.setup.engine.is_direct() && sink.queue.is_none_or(|queue| queue.consumers == 0) {
+            let next_step = "The `sinks` role is running. If this lasts, see its log: it may have an \
+                             older config, or the queue may have no leader.";
+            Some(Finding::new("no_consumer", hop, "nothing consumes its queue", next_step))
+        } else if let Some(seconds) = batch_seconds.filter(|seconds| *seconds >= SLOW_SECONDS) {
+            let problem = format!(
+                "a write to {server} has been under way for {seconds:.0} s, and {changes} changes wait"
+            );
+            let next_step = match sink.source {
+                Source::Table => {
+                    format!("See whether {server} is short of disk, memory or write capacity.")
                 }
+                _ => format!(
+                    "See whether {server} is overloaded, or MySQL is slow to run the sink's query."
+                ),
             };
-            self.add("store_down", hop, error, next_step);
-        } else if !self.failing(hop, errors)
-            && needs_consumer
-            && sink.queue.is_none_or(|queue| queue.consumers == 0)
-        {
-            let next_step = "Start `rowrelay run --role sinks`. If it is running, see its log: \
-                             the queue may have no leader.";
-            self.add("no_consumer", hop, "nothing consumes its queue", next_step);
-        }
-        if let Some(why) = &sink.outdated {
-            let is_sibling = |other: &SinkStatus| {
-                other.table == *table
-                    && other.name.kind() == sink.name.kind()
-                    && other.name != sink.name
-            };
-            let next_step = match status.sinks.iter().any(is_sibling) {
-                true => format!("Run `rowrelay reindex {table} --sink {hop}`."),
-                false => format!("Run `rowrelay reindex {table}`."),
-            };
-            self.add("reindex_due", hop, &format!("a reindex is due: {why}"), &next_step);
-        }
-        if let late @ 1.. = sink.late_core_changes {
-            let problem = format!("{late} sampled core changes have not arrived in time");
-            let next_step =
-                format!("Mend any other finding. If there is none, run `rowrelay verify {table}`.");
-            self.add("core_late", hop, &problem, &next_step);
-        }
-    }
-
-    /// Its other jobs fail for want of the table, so only what keeps it from ending is a finding.
-    pub(super) fn dropped(&mut self, sink: &SinkStatus, jobs: &[Job], setup: &Setup) {
-        let (hop, table) = (sink.name.as_str(), &sink.table);
-        let ending = jobs.iter().find(|job| job.hop == hop && job.job == "end");
-        if let Some(error) = ending.and_then(|job| job.error.as_deref()) {
-            let problem = format!("its table was dropped, but it cannot end: {error}");
-            self.add("failing", hop, &problem, "Mend that; it keeps trying by itself.");
-        }
-        let Some(record) = &sink.record else { return };
-        if sink.name.is_subscription() {
-            self.parked(hop, record.parked);
-        } else if record.is_owed && !setup.reconciles_automatically {
-            let next_step = format!("Run `rowrelay backfill {table}`, which empties it.");
-            self.add("pass_due", hop, "it still has the rows of a dropped table", &next_step);
-        }
-    }
-
-    pub(super) fn record(&mut self, sink: &SinkStatus, record: &SinkRecord, setup: &Setup) {
-        let (hop, table) = (sink.name.as_str(), &sink.table);
-        if let rows @ 1.. = record.state.drift {
-            self.0.push(Finding::written_outside(hop, &format!("{rows} rows differed"), table));
-        }
-        self.parked(hop, record.parked);
-        // A reconcile counts them anew, and until then they cannot be pruned.
-        if record.leftovers > 0 && !record.is_owed {
-            let problem = format!(
-                "{} entries have names that it no longer uses, and are not kept up",
-                record.leftovers
-            );
-            let next_step = "Once nothing reads them any more, run `rowrelay prune --yes`.";
-            self.add("leftovers", hop, &problem, next_step);
-        }
-        let reason = record.state.reason.as_deref().unwrap_or_default();
-        if record.is_owed && sink.name.is_subscription() {
-            let problem = format!("its subscribers may have missed changes: {reason}");
-            let name = subscription_name(sink);
+            Some(Finding::new("slow", hop, &problem, &next_step))
+        } else {
+            let seconds = oldest_seconds.filter(|seconds| *seconds >= LATE_SECONDS)?;
+            let problem = format!("{changes} changes wait for it, the oldest for {seconds:.0} s");
             let next_step = format!(
-                "Send them every row with `rowrelay backfill {table} --subscription {name}`, \
-                 or add `--dismiss`."
+                "If that number is falling, a backlog is draining. If not, {server} takes changes more slowly than they come."
             );
-            self.add("history_gap", hop, &problem, &next_step);
-        } else if (record.is_owed || record.table_is_newer) && !setup.reconciles_automatically {
-            let reason = if record.is_owed { reason } else { "the table was restored or altered" };
-            let next_step = format!("Run `rowrelay backfill {table}`.");
-            self.add("pass_due", hop, &format!("it may lack rows: {reason}"), &next_step);
-        }
-    }
-
-    /// A subscriber need not want every change, so this is a finding only if it has never had one.
-    pub(super) fn unroutable(
-        &mut self,
-        sink: &SinkStatus,
-        record: &SinkRecord,
-        mysql: &MysqlStatus,
-    ) {
-        let name = subscription_name(sink);
-        if record.unroutable > 0 && mysql.routed.iter().all(|memo| memo.subject != name) {
-            let problem = format!(
-                "{} messages have reached no queue, and none has ever reached one",
-                record.unroutable
-            );
-            let next_step = format!(
-                "Bind a queue to the exchange, or correct `routing_key` or `queues`. Then send the rows with \
-                 `rowrelay backfill {} --subscription {name}`.",
-                sink.table
-            );
-            self.add("unroutable", sink.name.as_str(), &problem, &next_step);
+            Some(Finding::new("sink_late", hop, &problem, &next_step))
         }
     }
 }
 
-fn subscription_name(sink: &SinkStatus) -> &str {
-    sink.name.as_str().split('.').nth(1).unwrap_or_default()
+/// A sink's error without the quoted names of its own index or prefix, so that it equals that of
+/// another sink with the same fault.
+fn cause(sink: &SinkStatus, finding: &Finding) -> String {
+    let (_, target) = sink.name.as_str().split_once('.').unwrap_or_default();
+    let parts = finding.problem.split('`').enumerate();
+    parts
+        .filter(|(place, part)| place % 2 == 0 || !part.contains(target))
+        .map(|(_, part)| part)
+        .collect()
 }

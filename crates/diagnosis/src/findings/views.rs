@@ -2,8 +2,9 @@
 
 use rowrelay_change::TableName;
 
-use super::{Findings, KEY_ONLY_SECONDS};
-use crate::{MysqlStatus, Setup};
+use super::notices::KEY_ONLY_SECONDS;
+use super::{Finding, Findings};
+use crate::MysqlStatus;
 
 /// The cheap ways to tell a view which of its keys a moved or deleted row belonged to.
 pub fn ways_to_old_values(view: &TableName, outbox_may_name_it: bool) -> String {
@@ -17,8 +18,9 @@ pub fn ways_to_old_values(view: &TableName, outbox_may_name_it: bool) -> String 
     )
 }
 
-impl Findings {
-    pub(super) fn unlinked(&mut self, mysql: &MysqlStatus, setup: &Setup) {
+impl Findings<'_> {
+    pub(super) fn unlinked(&mut self, mysql: &MysqlStatus) {
+        let setup = self.setup;
         let plan = setup.engine.plan();
         for view in &setup.views {
             let name = view.to_string();
@@ -40,11 +42,10 @@ impl Findings {
             let next_step = ways_to_old_values(view, may_name_it);
             let mirrors = plan.mirrors.iter().filter(|mirror| mirror.projection.name() == view);
             for mirror in mirrors {
-                self.add(
-                    "view_needs_old_values",
-                    mirror.store.name().as_str(),
-                    &problem,
-                    &next_step,
+                let hop = mirror.store.name().as_str();
+                self.share(
+                    problem.clone(),
+                    Finding::new("view_needs_old_values", hop, &problem, &next_step),
                 );
             }
         }

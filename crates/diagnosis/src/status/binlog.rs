@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
-use rowrelay_mysql::{Database, Lease};
+use rowrelay_mysql::Database;
 use rowrelay_state::checkpoint::{self, Checkpoint};
 use serde::Serialize;
 
@@ -20,8 +20,7 @@ pub struct BinlogStatus {
 
 /// The age of the last transaction read would also grow on an idle server. So the lag is the time
 /// that a fresh write takes to be read, and that age only if it takes too long.
-pub async fn status(database: &Database) -> Result<BinlogStatus> {
-    let running = Lease::is_held(database, Lease::BINLOG).await?;
+pub async fn status(database: &Database, running: bool) -> Result<BinlogStatus> {
     let lag = if running { time_a_call(database).await? } else { None };
     let position = checkpoint::load(database).await?;
     let age = position

@@ -8,7 +8,7 @@ use rowrelay_state::cursors;
 use serde::Serialize;
 
 use crate::ask::ANSWER_LIMIT;
-use crate::{Seen, Setup};
+use crate::{Condition, Seen, Setup};
 
 /// The state of one Canal destination.
 #[derive(Serialize)]
@@ -18,6 +18,8 @@ pub struct DestinationStatus {
     pub hop: String,
     #[serde(flatten)]
     pub cursor: Seen<CursorStatus>,
+    #[serde(flatten)]
+    pub condition: Condition,
 }
 
 /// What MySQL has on record about a destination.
@@ -48,14 +50,22 @@ pub async fn statuses(setup: &Setup) -> Vec<DestinationStatus> {
         }
     };
     let named = setup.destinations.iter().cloned().zip(cursors);
-    named.map(|((name, hop), cursor)| DestinationStatus { name, hop, cursor }).collect()
+    let status = |((name, hop), cursor)| DestinationStatus {
+        name,
+        hop,
+        cursor,
+        condition: Condition::default(),
+    };
+    named.map(status).collect()
 }
 
 async fn cursors(setup: &Setup) -> Result<Vec<CursorStatus>> {
     let database = &setup.engine.database;
     let (mut summaries, mut cursors) = (cursors::summaries(database).await?, Vec::new());
+    let leases = setup.destinations.iter().map(|(_, hop)| hop.clone()).collect();
+    let held = Lease::held_among(database, leases).await?;
     for (name, hop) in &setup.destinations {
-        let served = Lease::is_held(database, hop).await?;
+        let served = held.contains(hop);
         cursors.push(match summaries.extract_if(.., |saved| saved.destination == *name).next() {
             Some(saved) => CursorStatus {
                 served,

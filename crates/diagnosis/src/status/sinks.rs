@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::join_all;
-use rowrelay_change::{SinkKind, SinkName};
+use rowrelay_change::{Capture, SinkKind, SinkName};
 use rowrelay_engine::{Mirror, Sink};
-use rowrelay_mysql::Database;
+use rowrelay_mysql::{Database, Table};
 use rowrelay_runtime::{Refusal, within};
 use rowrelay_state::fan_outs::{self, Summary};
 use rowrelay_state::memos::{self, Kind};
@@ -17,14 +17,23 @@ use rowrelay_transport::Depth;
 use serde::Serialize;
 
 use super::core_changes::Samples;
+use super::progress::{self, Progress};
 use crate::ask::ANSWER_LIMIT;
-use crate::{Setup, ask_each};
+use crate::{Condition, Role, Setup, ask_each};
 
 /// The state of one sink.
 #[derive(Serialize)]
 pub struct SinkStatus {
     pub name: SinkName,
+    pub kind: &'static str,
+    /// The name of its table, its view or its shards.
     pub table: String,
+    pub source: Source,
+    /// The tables whose changes reach it.
+    pub reads: Vec<String>,
+    #[serde(flatten)]
+    pub condition: Condition,
+    pub progress: Option<Progress>,
     /// Whether its table is gone. It leaves the list once its store is empty or its queue drained.
     pub dropped: bool,
     pub queue: Option<Depth>,
@@ -37,6 +46,17 @@ pub struct SinkStatus {
     /// It is `None` while MySQL cannot be asked.
     #[serde(flatten)]
     pub record: Option<SinkRecord>,
+    #[serde(skip)]
+    captures: Vec<Capture>,
+}
+
+/// What a sink's rows come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Table,
+    View,
+    Shards,
 }
 
 /// What MySQL has on record about a sink.
@@ -64,35 +84,67 @@ pub struct SinkRecord {
     pub table_is_newer: bool,
 }
 
-pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus> {
-    let plan = setup.engine.plan();
-    let is_dropped = |sink: &Arc<dyn Sink>| {
-        sink.projection().as_table().is_some_and(|table| plan.dropped.contains(&table.name))
-    };
-    let status = |sink: &Arc<dyn Sink>| SinkStatus {
-        name: sink.name().clone(),
-        table: sink.projection().name().to_string(),
-        dropped: is_dropped(sink),
-        queue: None,
-        store_error: None,
-        refusal: None,
-        outdated: None,
-        late_core_changes: 0,
-        record: None,
-    };
-    let mut statuses: Vec<_> = sinks.iter().map(status).collect();
-    let records = within(ANSWER_LIMIT, "MySQL", records(&setup.engine.database, sinks));
-    // A store cannot be judged without MySQL.
-    let Ok(mut records) = records.await else { return statuses };
+impl SinkStatus {
+    /// What the plan says of it, before any server is asked.
+    fn new(setup: &Setup, sink: &dyn Sink) -> SinkStatus {
+        let projection = sink.projection();
+        let source = match projection.as_table() {
+            Some(_) => Source::Table,
+            None if setup.views.contains(projection.name()) => Source::View,
+            None => Source::Shards,
+        };
+        let is_dropped = |table: &Table| setup.engine.plan().dropped.contains(&table.name);
+        // A view also takes the outbox rows that name it, though no table is behind those.
+        let is_real = |table: &&Table| !setup.views_in_outbox.contains(&table.name);
+        let tables = Vec::from_iter(projection.tables().iter().filter(is_real));
+        SinkStatus {
+            name: sink.name().clone(),
+            kind: sink.name().kind().as_str(),
+            table: projection.name().to_string(),
+            source,
+            reads: tables.iter().map(|table| table.name.to_string()).collect(),
+            condition: Condition::default(),
+            progress: None,
+            dropped: projection.as_table().is_some_and(is_dropped),
+            queue: None,
+            store_error: None,
+            refusal: None,
+            outdated: None,
+            late_core_changes: 0,
+            record: None,
+            captures: tables.iter().map(|table| table.capture).collect(),
+        }
+    }
 
-    let asked = sinks.iter().filter(|sink| !is_dropped(sink)).map(|sink| sink.name());
+    /// Whether its changes pass through this role.
+    pub(crate) fn is_fed_by(&self, role: Role) -> bool {
+        match role {
+            Role::Relay => self.captures.contains(&Capture::Outbox),
+            Role::Binlog => self.captures.contains(&Capture::Binlog),
+            role => role == Role::Sinks,
+        }
+    }
+}
+
+pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus> {
+    let (plan, database) = (setup.engine.plan(), &setup.engine.database);
+    let mut statuses =
+        Vec::from_iter(sinks.iter().map(|sink| SinkStatus::new(setup, sink.as_ref())));
+    let records = within(ANSWER_LIMIT, "MySQL", async {
+        let records = records(database, sinks).await?;
+        anyhow::Ok((progress::of_each(database, sinks, &records).await?, records))
+    });
+    // A store cannot be judged without MySQL.
+    let Ok((mut progress, records)) = records.await else { return statuses };
+
+    let asked = statuses.iter().filter(|sink| !sink.dropped).map(|sink| sink.name.clone());
     let asked = HashSet::<_>::from_iter(asked);
     let mirrors =
         Vec::from_iter(plan.mirrors.iter().filter(|mirror| asked.contains(mirror.name())));
     let (mut stores, samples, ()) = tokio::join!(
         check_stores(&mirrors),
         within(ANSWER_LIMIT, "the transport", Samples::due(setup)),
-        estimate_rows(sinks, &mut records),
+        estimate_rows(sinks, &mut progress),
     );
     // If the transport is down, that is the finding.
     let samples = samples.unwrap_or_default();
@@ -102,8 +154,9 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
     let working: Vec<&Mirror> = working.copied().collect();
     let late = samples.late(setup, &working).await;
 
-    for (status, record) in statuses.iter_mut().zip(records) {
-        status.record = Some(record);
+    for ((status, mut record), progress) in statuses.iter_mut().zip(records).zip(progress) {
+        record.estimated_rows = progress.and_then(|progress| progress.estimated_rows);
+        (status.record, status.progress) = (Some(record), progress);
         status.late_core_changes = late.get(&status.name).copied().unwrap_or_default();
         match stores.remove(&status.name) {
             Some(Ok(Inspection::Fits { outdated })) => status.outdated = outdated,
@@ -147,14 +200,12 @@ async fn records(database: &Database, sinks: &[Arc<dyn Sink>]) -> Result<Vec<Sin
     Ok(sinks.iter().map(record).collect())
 }
 
-async fn estimate_rows(sinks: &[Arc<dyn Sink>], records: &mut [SinkRecord]) {
-    let is_loading =
-        |&place: &usize| records[place].is_owed && !sinks[place].name().is_subscription();
-    let loading: Vec<_> = (0..sinks.len()).filter(is_loading).collect();
+async fn estimate_rows(sinks: &[Arc<dyn Sink>], progress: &mut [Option<Progress>]) {
+    let loading = Vec::from_iter((0..sinks.len()).filter(|&place| progress[place].is_some()));
     let estimate = |index: usize| sinks[loading[index]].projection().estimated_rows();
     let estimates = ask_each("MySQL", ANSWER_LIMIT / 4, loading.len(), estimate).await;
-    for (place, estimate) in loading.into_iter().zip(estimates) {
-        records[place].estimated_rows = estimate.ok();
+    for (progress, estimate) in progress.iter_mut().flatten().zip(estimates) {
+        progress.estimated_rows = estimate.ok();
     }
 }
 

@@ -6,7 +6,7 @@ const LIMIT: Duration = Duration::from_millis(200);
 
 async fn send(queue: &Queue, bodies: &[&str]) -> Confirmation {
     let bodies: Vec<_> = bodies.iter().map(|body| Bytes::from(body.to_string())).collect();
-    queue.send(&bodies, None).await.unwrap()
+    queue.send(&bodies, &[]).await.unwrap()
 }
 
 async fn take(inbox: &Subscription) -> Batch {

@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
+use chrono::Utc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rowrelay_change::{Message, SinkName, TableName};
 use rowrelay_runtime::failpoint;
+use rowrelay_state::activity::Activity;
 use rowrelay_transport::{Confirmation, Fact, Sender, Serial};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Publisher;
 use crate::Engine;
 
 /// How many messages may be unconfirmed, and how many of them go together.
@@ -33,8 +36,11 @@ pub(super) struct Queue {
     sink: SinkName,
     table: TableName,
     sender: OnceCell<Box<dyn Sender>>,
-    /// The serial of its next message.
-    next: Mutex<Serial>,
+    publisher: u64,
+    /// How many changes it has sent.
+    numbered: Mutex<u64>,
+    /// With no broker, it is the sender who knows how many changes wait for the sink.
+    activity: Option<Activity>,
     window: Arc<Semaphore>,
     /// While this is set, changes pass the sink by.
     is_silent: AtomicBool,
@@ -45,20 +51,23 @@ pub(super) struct Queue {
 /// What became of some messages.
 pub(super) struct Delivery {
     pub sink: SinkName,
-    /// The first one's serial and their number, if they are to be accounted for.
-    pub numbered: Option<(Serial, u64)>,
+    /// One serial for all their changes, if they are to be accounted for.
+    pub numbered: Option<Serial>,
     /// Why the sink may never get them.
     pub lost: Option<&'static str>,
 }
 
 impl Queue {
-    pub fn new(engine: &Engine, sink: &SinkName, table: &TableName, publisher: u64) -> Arc<Queue> {
+    pub fn new(publisher: &Publisher, sink: &SinkName, table: &TableName) -> Arc<Queue> {
+        let engine = &publisher.engine;
         Arc::new(Queue {
             engine: engine.clone(),
             sink: sink.clone(),
             table: table.clone(),
             sender: OnceCell::new(),
-            next: Serial { publisher, number: 1 }.into(),
+            publisher: publisher.id,
+            numbered: Mutex::default(),
+            activity: engine.is_direct().then(|| engine.activity(sink.as_str(), publisher.job)),
             window: Semaphore::new(WINDOW).into(),
             is_silent: AtomicBool::default(),
             is_late: AtomicBool::default(),
@@ -68,9 +77,11 @@ impl Queue {
     /// Sends the messages, and returns the wait for what becomes of them.
     pub async fn send(
         self: Arc<Self>,
-        bodies: &[Bytes],
+        messages: &[(Bytes, u64)],
     ) -> Result<BoxFuture<'static, Result<Delivery>>> {
-        let (sink, count) = (self.sink.clone(), bodies.len() as u64);
+        let sink = self.sink.clone();
+        let (bodies, counts): (Vec<_>, Vec<_>) = messages.iter().cloned().unzip();
+        let held = self.activity.as_ref().map(|activity| activity.hold(counts.iter().sum()));
         // A refused message is sent again, and subscribers must not get a later one before it.
         if sink.is_subscription() {
             let limit =
@@ -91,21 +102,35 @@ impl Queue {
             }))
             .boxed());
         }
-        let (first, confirmation) = {
-            let mut next = self.next.lock().await;
-            // With no broker, a confirmation comes from the consumer itself and needs no audit.
-            let first = (!self.engine.is_direct()).then_some(*next);
-            next.number += count;
+        let (serials, confirmation) = {
+            let mut numbered = self.numbered.lock().await;
+            let serials = self.number(&mut numbered, &counts);
             let sender = self.sender().await?;
             failpoint("publisher.before_send");
-            (first, sender.send(bodies, first).await?)
+            let confirmation = sender.send(&bodies, &serials).await?;
+            (serials, confirmation)
         };
-        let bodies = bodies.to_vec();
         Ok(Box::pin(async move {
-            let lost = self.interpret(confirmation, &bodies, first).await?;
-            drop(room);
-            Ok(Delivery { sink, numbered: first.map(|first| (first, count)), lost })
+            let lost = self.interpret(confirmation, &bodies, &serials).await?;
+            drop((room, held));
+            let numbered =
+                serials.into_iter().reduce(|all, next| Serial { last: next.last, ..all });
+            Ok(Delivery { sink, numbered, lost })
         }))
+    }
+
+    fn number(&self, numbered: &mut u64, counts: &[u64]) -> Vec<Serial> {
+        // With no broker, a confirmation comes from the consumer itself and needs no audit.
+        if self.engine.is_direct() {
+            return Vec::new();
+        }
+        let (publisher, sent_at) = (self.publisher, Utc::now().timestamp_millis().cast_unsigned());
+        let serial = |count: &u64| {
+            let first = *numbered + 1;
+            *numbered += count;
+            Serial { publisher, first, last: *numbered, sent_at }
+        };
+        counts.iter().map(serial).collect()
     }
 
     async fn sender(&self) -> Result<&dyn Sender> {
@@ -119,17 +144,17 @@ impl Queue {
         self: &Arc<Self>,
         confirmation: Confirmation,
         bodies: &[Bytes],
-        first: Option<Serial>,
+        serials: &[Serial],
     ) -> Result<Option<&'static str>> {
         let (sink, mut fact, limit) =
             (&self.sink, confirmation.await?, Instant::now() + REFUSAL_LIMIT);
         while fact == Fact::Refused && Instant::now() < limit {
             let depth = self.engine.transport.depth(sink).await.unwrap_or_default();
-            let following = first.map(|first| first.number + bodies.len() as u64);
-            if sink.is_subscription() && following != Some(self.next.lock().await.number) {
+            let last = serials.last().map(|serial| serial.last);
+            if sink.is_subscription() && last != Some(*self.numbered.lock().await) {
                 return Ok(Some(OVERTAKEN));
             }
-            fact = self.sender().await?.send(bodies, first).await?.await?;
+            fact = self.sender().await?.send(bodies, serials).await?.await?;
             if fact == Fact::Refused && depth.is_some_and(|depth| depth.messages > 0) {
                 tracing::warn!(%sink, "the queue is full; the sink will be reconciled with MySQL");
                 return Ok(Some(OVERFLOWED));
@@ -158,7 +183,7 @@ impl Queue {
         let transport = &self.engine.transport;
         self.engine.declare(&self.sink).await?;
         let sender = transport.sender(&self.sink).await?;
-        sender.send(&transport.pack(vec![Message::empty(&self.table)])?, None).await?.await
+        sender.send(&transport.pack(vec![Message::empty(&self.table)])?, &[]).await?.await
     }
 }
 

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use rowrelay_change::{Change, SinkName};
+use rowrelay_mysql::Lease;
 use rowrelay_state::progress::{Bookmark, Work};
 use rowrelay_state::sinks;
 
 use super::run::{Mode, Run};
-use crate::{Engine, Pace, Projection, Publisher, Received, Route, Sink, refresh};
+use crate::{Engine, Pace, Projection, Publisher, Received, Reconciler, Route, Sink, refresh};
 
 /// Sends what it receives through a subscription's queue, which keeps each key's changes in order.
 struct Queued {
@@ -25,6 +26,11 @@ impl Engine {
         sink: &SinkName,
         pace: &Pace,
     ) -> Result<()> {
+        let lease = Lease::acquire(&self.database, &Reconciler::lease_of(sink)).await?;
+        lease.during(self.send_every_row(route, sink, pace)).await
+    }
+
+    async fn send_every_row(&self, route: &Route, sink: &SinkName, pace: &Pace) -> Result<()> {
         let (database, schema) = (&self.database, &route.table.schema().await?);
         let route = Route { sinks: vec![sink.clone()], dependents: Vec::new(), ..route.clone() };
         let queued = Queued { name: sink.clone(), route, publisher: Publisher::open(self).await? };

@@ -132,6 +132,7 @@ impl Jobs {
                 reconciler.link(&schema, state.requested, false).await?;
             }
             subject.working.succeeded();
+            subject.working.ready("idle");
             Ok(())
         };
         report(&mirror, &subject.working, work.await);
@@ -229,6 +230,7 @@ impl Jobs {
         }
         lease.during(reconciler.reconcile(&schema)).await?;
         activity.succeeded();
+        activity.ready("idle");
         mirror.publish_counts(&generation).await
     }
 
@@ -244,6 +246,7 @@ impl Jobs {
         let (engine, pace, sink) = (&self.engine, &Pace::new(rate), mirror.name());
         let found = Reconciler { engine, mirror, pace }.compare(SWEEP, Work::Sweep).await?;
         activity.succeeded();
+        activity.ready("idle");
         tracing::info!(%sink, found.rows, found.missing, found.stale, found.extra, "swept");
         // Rows that the store refuses are found again by every sweep, and have a finding of their own.
         let rows = found.drifted_rows().saturating_sub(found.unrepaired.unwrap_or_default());
