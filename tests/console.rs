@@ -1,5 +1,9 @@
 //! The console's page, in a browser.
 
+mod access;
+
+use url::Url;
+
 use crate::support::browser::Browser;
 use crate::support::items::Outbox::{Nothing, Payload};
 use crate::support::items::SEARCH;
@@ -16,10 +20,14 @@ async fn with_console() -> World {
     World::new().await.with_items_and(more).await
 }
 
+async fn address(rowrelay: &Process) -> Url {
+    let line = rowrelay.logged("console listening").await;
+    format!("http://{}", line.rsplit_once("address=").unwrap().1).parse().unwrap()
+}
+
 async fn open(rowrelay: &Process) -> Browser {
-    let (browser, line) = tokio::join!(Browser::start(), rowrelay.logged("console listening"));
-    let address = line.rsplit_once("address=").unwrap().1;
-    browser.open(&format!("http://{address}").parse().unwrap()).await;
+    let (browser, url) = tokio::join!(Browser::start(), address(rowrelay));
+    browser.open(&url).await;
     browser
 }
 

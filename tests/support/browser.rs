@@ -3,6 +3,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,7 +16,7 @@ use super::wait::eventually;
 const INSTALL: &str = "install Chromium and ChromeDriver (in Debian, chromium and chromium-driver)";
 /// The name that the WebDriver standard gives to an element's id.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
-const FLAGS: [&str; 9] = [
+const FLAGS: [&str; 11] = [
     "--headless",
     "--disable-gpu",
     "--disable-quic",
@@ -23,6 +25,8 @@ const FLAGS: [&str; 9] = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-dev-shm-usage",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP *.test 127.0.0.1",
     "--window-size=1280,1000",
 ];
 
@@ -58,8 +62,10 @@ impl Browser {
         let mut flags = FLAGS.to_vec();
         // Chromium refuses to start its sandbox as root.
         flags.extend(geteuid().is_root().then_some("--no-sandbox"));
-        let wanted = json!({ "alwaysMatch": { "goog:chromeOptions": { "args": flags } } });
-        let session = browser.post("", json!({ "capabilities": wanted })).await;
+        // The tests' certificates come from a throw-away authority.
+        let wanted =
+            json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags } });
+        let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } })).await;
         let session = session.unwrap_or_else(|error| panic!("{INSTALL}: {error}"));
         browser.base += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
@@ -67,6 +73,33 @@ impl Browser {
 
     pub async fn open(&self, url: &Url) {
         self.post("/url", json!({ "url": url.as_str() })).await.unwrap();
+    }
+
+    pub async fn reload(&self) {
+        self.post("/refresh", json!({})).await.unwrap();
+    }
+
+    /// Gives the page a screen of this size, such as a phone's 360 by 740.
+    pub async fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+    }
+
+    /// Whether the page is wider than the screen.
+    pub async fn overflows(&self) -> bool {
+        let body =
+            "const page = document.documentElement; return page.scrollWidth > page.clientWidth";
+        self.script(body, &[]).await == true
+    }
+
+    /// Saves the whole page as `NAME.png`, if `ROWRELAY_TEST_SCREENSHOTS` names a directory.
+    pub async fn screenshot(&self, name: &str) {
+        let Ok(directory) = std::env::var("ROWRELAY_TEST_SCREENSHOTS") else { return };
+        let wanted = json!({ "captureBeyondViewport": true });
+        let taken = self.devtools("Page.captureScreenshot", wanted).await;
+        let image = BASE64_STANDARD.decode(taken["data"].as_str().unwrap()).unwrap();
+        std::fs::write(format!("{directory}/{name}.png"), image).unwrap();
     }
 
     /// Runs a function's body in the page, and gives what it returns.
@@ -113,6 +146,12 @@ impl Browser {
             self.post(&format!("/element/{id}/{action}"), body.clone()).await
         })
         .await;
+    }
+
+    async fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({ "cmd": command, "params": parameters }))
+            .await
+            .unwrap()
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<Value, String> {

@@ -8,6 +8,7 @@ pub mod canal;
 pub mod deployment;
 pub mod dump;
 pub mod faults;
+pub mod front;
 pub mod hotels;
 pub mod items;
 pub mod meter;

@@ -15,12 +15,14 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 
+use crate::refusals::Refusals;
 use crate::{Origin, Problem};
 
 pub(crate) struct Guard {
     /// Digests have one length, so comparing them does not even reveal the token's.
     token_digest: Option<[u8; 32]>,
     allowed_origins: Vec<Origin>,
+    refusals: Refusals,
     /// Which requests need no token even if there is one.
     pub(crate) is_public: fn(&Request) -> bool,
 }
@@ -43,18 +45,20 @@ impl Guard {
         Ok(Self {
             token_digest: token.map(|token| Sha256::digest(token).into()),
             allowed_origins: allowed_origins.to_vec(),
+            refusals: Refusals::default(),
             is_public: |_| false,
         })
     }
 
     pub(crate) fn protect(self, router: Router) -> Router {
         let cors = (!self.allowed_origins.is_empty()).then(|| self.cors());
-        let router = router.layer(map_request_with_state(Arc::new(self), admit));
-        match cors {
-            // Outermost, because a preflight carries no token.
-            Some(cors) => router.layer(cors),
-            None => router,
+        let guard = Arc::new(self);
+        let mut router = router.layer(map_request_with_state(guard.clone(), admit));
+        if let Some(cors) = cors {
+            // It answers a preflight before that is asked for a token, since it carries none.
+            router = router.layer(cors);
         }
+        router.layer(map_request_with_state(guard, log_foreign_origin))
     }
 
     fn cors(&self) -> CorsLayer {
@@ -78,21 +82,36 @@ impl Guard {
         if trusted {
             return Ok(());
         }
+        self.refusals.log_host(host.as_bytes());
         let detail = "this `Host` is not trusted: call localhost or 127.0.0.1, add the name to \
                       `allowed_origins`, or set ROWRELAY_TOKEN";
         Err(Problem::new(StatusCode::FORBIDDEN, detail))
     }
 
-    fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    fn is_foreign(&self, headers: &HeaderMap) -> bool {
         let origin = headers.get(header::ORIGIN);
         let listed = self.allowed_origins.iter().any(|allowed| Some(&allowed.header) == origin);
-        if listed || !is_cross_origin(headers) {
+        !listed && is_cross_origin(headers)
+    }
+
+    fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        if !self.is_foreign(headers) {
             return Ok(());
         }
         let detail = "a page from another origin may not write here: add its origin to \
                       `allowed_origins` if you trust it";
         Err(Problem::new(StatusCode::FORBIDDEN, detail))
     }
+}
+
+/// Even if such a page is answered, the browser keeps the answer from it.
+async fn log_foreign_origin(State(guard): State<Arc<Guard>>, request: Request) -> Request {
+    if let Some(origin) = request.headers().get(header::ORIGIN)
+        && guard.is_foreign(request.headers())
+    {
+        guard.refusals.log_origin(origin.as_bytes());
+    }
+    request
 }
 
 async fn admit(State(guard): State<Arc<Guard>>, request: Request) -> Result<Request, Problem> {

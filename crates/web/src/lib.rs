@@ -10,6 +10,7 @@ mod limits;
 mod origin;
 mod peer;
 mod problem;
+mod refusals;
 mod server;
 
 pub use asset::assets;
