@@ -35,6 +35,7 @@ mod installations;
 mod invalidation;
 mod isolation;
 mod locks;
+mod manual;
 mod online_schema_change;
 mod outbox;
 mod preview;
