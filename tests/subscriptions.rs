@@ -1,5 +1,6 @@
 //! Subscriptions, read from real queues as a subscriber would.
 
+mod columns;
 mod ddl;
 mod formats;
 mod history;

@@ -2,6 +2,7 @@
 
 mod canal;
 mod cloudevents;
+mod columns;
 mod format;
 mod queues;
 mod settings;

@@ -22,6 +22,8 @@ pub struct Settings {
     /// Without this, `TABLE.TIER.OP`.
     pub(crate) routing_key: Option<Template>,
     pub(crate) r#where: Option<Expression>,
+    /// The only columns that its messages carry. Without this, all that leave MySQL.
+    pub(crate) columns: Option<Vec<String>>,
     #[serde(default)]
     pub(crate) format: Format,
     /// In place of that of `format`. An empty one sends none.

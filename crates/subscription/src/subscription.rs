@@ -1,21 +1,24 @@
+mod check;
+mod message;
+
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
-use rowrelay_change::{Change, Key, LoggedDdl, Op, Row, SinkName, Version};
-use rowrelay_engine::{Projection, Received, Sink, presented};
-use rowrelay_expression::{Expression, Facts, Template};
+use rowrelay_change::{Change, Key, LoggedDdl, Op, SinkName, Version};
+use rowrelay_engine::{Projection, Received, Sink};
+use rowrelay_expression::{Expression, Template};
 use rowrelay_mysql::Table;
 use rowrelay_rabbitmq::{Broker, ExchangePublisher, Outgoing};
-use rowrelay_runtime::{failpoint, refuse};
+use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Zone};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::parked::{self, Cause, Parking};
 use rowrelay_state::{installation, sinks};
 use tokio::sync::Mutex;
 
-use crate::format::Event;
+use crate::columns::{SentColumns, narrow_ddl};
 use crate::{Settings, queues};
 
 const DEFAULT_KEY: &str = "{{ table }}.{{ tier }}.{{ op }}";
@@ -58,43 +61,6 @@ impl Subscription {
         })
     }
 
-    /// Refuses settings that do not fit the table. Changes nothing.
-    pub async fn check(&self) -> Result<Schema> {
-        let schema = self.table.schema().await?;
-        let Settings { name, r#where, format, .. } = &self.settings;
-        let checks = [
-            ("routing_key", self.routing_key.check_facts(&schema)),
-            ("where", r#where.as_ref().map_or(Ok(()), |filter| filter.check_facts(&schema))),
-            ("core", self.core.as_ref().map_or(Ok(()), |core| core.check_facts(&schema))),
-            ("format", format.check(&schema)),
-        ];
-        for (key, checked) in checks {
-            if let Err(fault) = checked {
-                refuse!("subscription `{name}`, table `{}`: `{key}`: {fault}", self.table.name);
-            }
-        }
-        Ok(schema)
-    }
-
-    /// The thorough check: makes a message of each of these rows, and looks at the exchange.
-    pub async fn try_out(&self, asks_broker: bool, sample: &[Row]) -> Result<()> {
-        let (schema, Settings { name, exchange, kind, .. }) = (self.check().await?, &self.settings);
-        let change =
-            |row: &Row| Change::observed(schema.key_of(row), Some(row.clone()), Version::default());
-        let zone = self.settings.format.zone(&self.table).await?;
-        let faults: Vec<_> = sample
-            .iter()
-            .filter_map(|row| self.message(&schema, zone, &change(row)).err())
-            .collect();
-        if let Some(fault) = faults.first() {
-            let (table, count, tried) = (&self.table.name, faults.len(), sample.len());
-            refuse!(
-                "subscription `{name}` would park {count} of the first {tried} rows of `{table}`: {fault:#}"
-            );
-        }
-        if asks_broker { self.broker.check_exchange(exchange, kind.as_str()).await } else { Ok(()) }
-    }
-
     /// Publishes the messages, and returns the changes of those that reached no queue.
     async fn publish(
         &self,
@@ -116,30 +82,7 @@ impl Subscription {
         Ok(changes.into_iter().map(|change| (change.key, change.version)).collect())
     }
 
-    /// `None` if the filter does not want it.
-    fn message(
-        &self,
-        schema: &Schema,
-        zone: Option<Zone>,
-        change: &Change,
-    ) -> Result<Option<Outgoing>> {
-        let default_schema = self.table.database.name();
-        let presented = presented(schema, change);
-        let presented = presented.as_ref().unwrap_or(change);
-        let facts =
-            Facts::new(schema, default_schema, presented, self.core.as_ref()).context("`core`")?;
-        if let Some(filter) = &self.settings.r#where
-            && !facts.satisfy(filter).context("`where`")?
-        {
-            return Ok(None);
-        }
-        let routing_key = facts.render(&self.routing_key).context("`routing_key`")?;
-        let database = self.table.name.schema_or(default_schema);
-        let event = Event { change, presented, schema, database, tier: facts.tier, zone };
-        Ok(Some(self.settings.label(self.settings.format.write(&event, routing_key)?)))
-    }
-
-    /// A row that was too large to travel is read as it is now. If it is gone, its delete follows.
+    /// A row that the change lacks is read as it is now. If it is gone, its delete follows.
     async fn with_row(&self, schema: &Schema, change: Change) -> Result<Option<Change>> {
         if !change.lacks_row() {
             return Ok(Some(change));
@@ -188,7 +131,7 @@ impl Sink for Subscription {
         let schema = name.schema_or(database.name());
         let routing_key =
             || self.routing_key.render_for_ddl(schema, &name.table, self.core.is_some());
-        match self.settings.format.write_ddl(&ddl, routing_key) {
+        match self.settings.format.write_ddl(&narrow_ddl(&self.settings, ddl), routing_key) {
             Ok(None) => Ok(()),
             Ok(Some(message)) => {
                 let exchange = self.exchange.lock().await;
@@ -207,13 +150,17 @@ impl Sink for Subscription {
         let exchange = self.exchange.lock().await;
         let (exchange, zone) = exchange.as_ref().context("the sink is not open")?;
         let schema = self.table.schema_for(&changes).await?;
+        let sent = SentColumns::of(&self.settings, &self.table, &schema)?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
         let mut received = Received::default();
-        for change in changes.into_iter().filter_map(|change| self.settings.format.arrange(change))
-        {
-            let was_too_large = change.lacks_row();
+        let format = self.settings.format;
+        for mut change in changes.into_iter().filter_map(|change| format.arrange(change)) {
+            if let Some(sent) = &sent {
+                sent.discard_incomplete_row(&mut change);
+            }
+            let may_be_large = change.lacks_row();
             let Some(change) = self.with_row(&schema, change).await? else { continue };
-            match self.message(&schema, *zone, &change) {
+            match self.message(&schema, sent.as_ref(), *zone, &change) {
                 Ok(message) => messages.extend(
                     message.map(|message| (Change { row: None, old: None, ..change }, message)),
                 ),
@@ -230,7 +177,7 @@ impl Sink for Subscription {
                 }
             }
             // At once, so that only one such row is in memory.
-            if was_too_large {
+            if may_be_large {
                 received
                     .unroutable
                     .extend(self.publish(exchange, std::mem::take(&mut messages)).await?);
