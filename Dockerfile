@@ -1,9 +1,11 @@
 FROM rust:1.95-bookworm AS build
+# The demo asks for a profile that builds sooner.
+ARG PROFILE=release
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked && cp target/release/rowrelay /rowrelay
+    cargo build --profile "$PROFILE" --locked && cp "target/$PROFILE/rowrelay" /rowrelay
 
 FROM debian:bookworm-slim
 # curl is for health checks.

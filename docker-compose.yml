@@ -64,7 +64,9 @@ services:
       test: [CMD, curl, -fsS, "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow&timeout=5s"]
 
   rowrelay:
-    build: .
+    build:
+      context: .
+      args: { PROFILE: demo }
     entrypoint: [sh, -ec]
     command:
       - |

@@ -16,9 +16,9 @@ demo_backend() {
 build() {
   local target
   have cargo || die "install Rust, for example with rustup"
-  cargo build --release --locked
+  cargo build --profile demo --locked
   target=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
-  rowrelay=$target/release/rowrelay
+  rowrelay=$target/demo/rowrelay
 }
 
 # Writes the hotel example, and sets $config to its path.
