@@ -1,9 +1,11 @@
 //! The command line, with a module for each command.
 
 mod backfill;
+mod completions;
 mod count;
 mod dead_letters;
 mod doctor;
+mod help;
 mod init;
 mod migrate;
 mod output;
@@ -23,7 +25,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueHint};
 use rowrelay_diagnosis::{Status, Trace};
 
 pub use self::output::Verdict;
@@ -35,11 +37,11 @@ use crate::{identity, migrations};
 
 // The doc comments of these types are the text of `--help`.
 #[derive(Parser)]
-#[command(version, about, after_help = "Exit status: 0 fine, 1 a finding, 2 an error.")]
+#[command(version, about, help_template = help::template(), after_help = help::FOOTER)]
 pub struct Cli {
-    /// The config file
-    #[arg(long, global = true, value_name = "FILE", default_value = config::DEFAULT_FILE)]
-    config: PathBuf,
+    /// The config file [default: that of ROWRELAY_CONFIG, or else rowrelay.toml]
+    #[arg(short, long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    config: Option<PathBuf>,
     /// How to write the log, on standard error
     #[arg(long, global = true, env = "ROWRELAY_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
@@ -50,6 +52,8 @@ pub struct Cli {
 /// How the log is written.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
+    // An empty variable counts as unset.
+    #[value(alias = "")]
     Text,
     Json,
 }
@@ -107,7 +111,10 @@ enum Command {
     /// Changes that could not be applied
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
+    /// Print the script that lets a shell complete commands and options
+    Completions { shell: clap_complete::Shell },
     /// Fill an empty hotel table with invented hotels
+    #[command(hide = true)]
     SampleHotels,
 }
 
@@ -123,8 +130,9 @@ impl Cli {
 
     /// Leaves the system in `built`, if the command needs one, so that it can be closed.
     async fn dispatch(self, built: &OnceLock<System>) -> Result<Verdict> {
+        let file = config::locate(self.config);
         let system = || {
-            let system = System::new(Config::load(&self.config)?)?;
+            let system = System::new(Config::load(&file)?)?;
             anyhow::Ok(built.get_or_init(|| system))
         };
         let discovered = async || system()?.discover().await;
@@ -139,10 +147,10 @@ impl Cli {
             Command::Init(arguments) => init::run(arguments).await?,
             Command::Migrate { print: false } => migrate::apply(system()?).await?,
             Command::Migrate { print: true } => {
-                print(migrations::script(&Config::load_if_present(&self.config)?))?;
+                print(migrations::script(&Config::load_if_present(&file)?))?;
             }
             Command::Doctor(output) => {
-                let report = doctor::examine(Config::load(&self.config)?).await;
+                let report = doctor::examine(Config::load(&file)?).await;
                 output.print(&report)?;
                 return Ok(Verdict::fine_if(report.faults() == 0));
             }
@@ -180,6 +188,7 @@ impl Cli {
             }
             Command::Seek(arguments) => seek::run(system()?, arguments).await?,
             Command::Tail(arguments) => tail::run(system()?, arguments).await?,
+            Command::Completions { shell } => completions::run(shell)?,
             Command::SampleHotels => {
                 let count = rowrelay_hotel::load_samples(&system()?.database).await?;
                 print(format_args!("added {count} sample hotels\n"))?;

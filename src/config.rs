@@ -18,7 +18,14 @@ use self::files::{read_ca, read_text};
 pub use self::section::Section;
 use self::view_section::ViewSection;
 
-pub const DEFAULT_FILE: &str = "rowrelay.toml";
+const DEFAULT_FILE: &str = "rowrelay.toml";
+
+/// The config file: the one that the command line or the environment names, or else the default.
+pub fn locate(named: Option<PathBuf>) -> PathBuf {
+    named
+        .or_else(|| environment::variable("ROWRELAY_CONFIG").map(PathBuf::from))
+        .unwrap_or_else(|| DEFAULT_FILE.into())
+}
 
 /// Everything that the user has set.
 #[derive(Deserialize)]

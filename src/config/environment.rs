@@ -1,8 +1,11 @@
 //! The variables that override the config.
 
-use anyhow::{Context, Result};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 
 use super::Config;
+use super::files::read_text;
 
 impl Config {
     pub(super) fn overlay_environment(&mut self) -> Result<()> {
@@ -15,7 +18,7 @@ impl Config {
             ("ROWRELAY_TOKEN", &mut self.token),
             ("ROWRELAY_CANAL_PASSWORD", &mut self.canal_password),
         ] {
-            if let Some(value) = variable(name) {
+            if let Some(value) = secret(name)? {
                 *setting = Some(value.into());
             }
         }
@@ -42,7 +45,24 @@ impl Config {
     }
 }
 
+/// The variable's value, or the content of the file that its `_FILE` form names.
+///
+/// No error shows the path, since the secret itself is easily put there by mistake.
+fn secret(name: &str) -> Result<Option<String>> {
+    let Some(path) = variable(&format!("{name}_FILE")) else { return Ok(variable(name)) };
+    ensure!(variable(name).is_none(), "both {name} and {name}_FILE are set; unset one of them");
+    let file = format!("the file that {name}_FILE names");
+    let text = read_text(Path::new(&path)).with_context(|| format!("cannot read {file}"))?;
+    let value = text.trim();
+    ensure!(!value.is_empty(), "{file} is empty");
+    ensure!(
+        !value.contains('\n') && !value.contains(&format!("{name}=")),
+        "{file} must hold only the value, on one line and without `{name}=`"
+    );
+    Ok(Some(value.to_owned()))
+}
+
 /// An empty variable counts as unset, and one from a Windows `.env` file may end in a carriage return.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,4 +1,4 @@
-//! Reads the config and the certificates that it names.
+//! Reads the config, and the files of certificates and secrets.
 
 use std::path::{Path, PathBuf};
 
