@@ -67,7 +67,7 @@ chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|di
 bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one, and ONLY=scale or ONLY=views a group
 	scripts/with-servers bench cargo bench --locked --bench bench -- $(ONLY)
 
-lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, Java, JavaScript, Python and alert rules
+lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, Java, JavaScript, Python, alert rules and deploy/
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --workspace --test upgrade --test interop --locked -- -D warnings
@@ -77,6 +77,7 @@ lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, Java, JavaScrip
 	scripts/lint-pages
 	scripts/lint-python
 	scripts/lint-alerts
+	scripts/lint-deploy
 
 release-check: ## Install from the packages and from git, and run the hotel example with each
 	scripts/check-release

@@ -19,6 +19,7 @@ mod cascades;
 mod chaos;
 mod console;
 mod dead_letters;
+mod deploying;
 mod diagnosis;
 mod direct;
 mod documents;
