@@ -29,7 +29,8 @@ async fn both_name(world: &World, wanted: &[&str], adjust: impl Fn(Launch) -> La
 #[tokio::test]
 async fn a_missing_relay_is_named_and_the_change_found_in_the_outbox() {
     let world = loaded(World::new().await.with_items().await).await;
-    let _sinks = world.role("sinks").spawn();
+    let sinks = world.role("sinks").spawn();
+    sinks.logged("consuming").await;
     world.commit(&Payload.put(1, "waiting")).await;
     let traced = both_name(&world, &["no_relay at relay"], |launch| launch).await;
     assert_eq!(traced["mysql"]["in_outbox"], 1);

@@ -49,6 +49,6 @@ async fn a_backfill_and_a_reindex_show_their_progress_and_are_not_asked_for_mean
         search.insert("mapping".into(), toml::Value::try_from(mapping).unwrap());
     });
     let _rowrelay = world.run();
-    world.reports("reindex_due", "label").await;
+    world.reports("reindex_due", "`mapping`").await;
     shows(&world, "reindex", "reindex", "copying").await;
 }

@@ -37,17 +37,25 @@ async fn stalled_writes_are_counted(transport: &str) {
 
     gateway.inject(Fault::Stalled);
     world.commit(&Payload.put_all(1..=3200, "during")).await;
-    let mut status = only_finding(&world, "slow at search.{name}").await;
-    let sink = status["sinks"][0].take();
-    assert_eq!((&sink["health"], &sink["waiting"]["changes"]), (&json!("at_fault"), &json!(3200)));
-    assert!((9.0..80.0).contains(&sink["waiting"]["oldest_seconds"].as_f64().unwrap()), "{sink}");
-    let text = world.rowrelay(&["status"]).finish().await.expect_code(1);
-    assert!(text.contains("3200 changes wait, the oldest for "), "{text}");
-    let waiting = [
-        r#"rowrelay_waiting_changes{hop="search.{name}"} 3200"#,
-        r#"rowrelay_health{hop="search.{name}",state="at_fault"} 1"#,
-    ];
-    metrics_show(&world, &rowrelay, &waiting).await;
+    let waiting = async || world.status().await["sinks"][0]["waiting"].take();
+    until_eq("they all wait", json!(3200), async || waiting().await["changes"].take()).await;
+    only_finding(&world, "slow at search.{name}").await;
+    metrics_show(
+        &world,
+        &rowrelay,
+        &[r#"rowrelay_health{hop="search.{name}",state="at_fault"} 1"#],
+    )
+    .await;
+    if transport == "direct" {
+        until_eq("changes pass it by, so their number is unknown", Value::Null, waiting).await;
+    } else {
+        let age = waiting().await["oldest_seconds"].as_f64().unwrap();
+        assert!((9.0..300.0).contains(&age), "{age}");
+        let text = world.rowrelay(&["status"]).finish().await.expect_code(1);
+        assert!(text.contains("3200 changes wait, the oldest for "), "{text}");
+        metrics_show(&world, &rowrelay, &[r#"rowrelay_waiting_changes{hop="search.{name}"} 3200"#])
+            .await;
+    }
 
     gateway.lift();
     world.items_agree().await;

@@ -98,9 +98,13 @@ impl Status {
             sinks.iter_mut().zip(queues).for_each(|(sink, queue)| sink.queue = *queue);
         }
         if let Seen::Up(mysql) = &mysql {
-            for sink in &mut sinks {
-                sink.condition.waiting =
-                    Some(mysql.waiting.get(&sink.name).copied().unwrap_or_default());
+            // With no broker, changes pass by a sink that has been silent, and nobody counts them.
+            let is_counted = |sink: &&mut SinkStatus| {
+                !engine.is_direct() || sink.record.as_ref().is_some_and(|record| !record.is_owed)
+            };
+            for sink in sinks.iter_mut().filter(is_counted) {
+                let waiting = mysql.waiting.get(&sink.name).copied();
+                sink.condition.waiting = Some(waiting.unwrap_or_default());
             }
         }
         let mut servers = vec![(Server::Mysql, mysql_answer)];

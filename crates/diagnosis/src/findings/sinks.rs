@@ -75,9 +75,10 @@ impl Findings<'_> {
                              older config, or the queue may have no leader.";
             Some(Finding::new("no_consumer", hop, "nothing consumes its queue", next_step))
         } else if let Some(seconds) = batch_seconds.filter(|seconds| *seconds >= SLOW_SECONDS) {
-            let problem = format!(
-                "a write to {server} has been under way for {seconds:.0} s, and {changes} changes wait"
-            );
+            let mut problem = format!("a write to {server} has been under way for {seconds:.0} s");
+            if changes > 1 {
+                problem += &format!(", and {changes} changes wait");
+            }
             let next_step = match sink.source {
                 Source::Table => {
                     format!("See whether {server} is short of disk, memory or write capacity.")
