@@ -54,6 +54,17 @@ async fn gets_ids(version: &str) {
         })
         .await;
     }
+
+    // The manual names these symptoms: with the other format, a listener gets the body's first byte.
+    rowrelay.kill();
+    world.edit_config(|config| {
+        config["subscription"][0]["format"] = FORMATS[1].into();
+        config["subscription"][1]["format"] = FORMATS[0].into();
+    });
+    let rowrelay = world.run();
+    world.sql("INSERT INTO hotels VALUES (36935)").await;
+    listener.logged("java-long gave 51").await;
+    listener.logged("id gave -84").await;
     listener.kill();
     subscriber::finish(&world, rowrelay, &FORMATS).await;
 }
