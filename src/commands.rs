@@ -19,6 +19,7 @@ mod tail;
 mod take_over;
 mod target;
 mod triggers;
+mod uninstall;
 mod verify;
 
 use std::path::PathBuf;
@@ -102,8 +103,10 @@ enum Command {
     Verify(verify::Arguments),
     /// Build a new index with the current config, and swap it in with no gap for readers
     Reindex(reindex::Arguments),
-    /// List, or remove, the entries that caches left under their old names when `key` or `format` changed
+    /// List, or remove, what no configured sink uses any more
     Prune(prune::Arguments),
+    /// List, or remove, all that this installation made
+    Uninstall(prune::Arguments),
     /// After a move, rename or restore of MySQL, make the queues and stores this database's
     TakeOver(take_over::Arguments),
     /// Move a Canal destination's cursor, and so choose what its client gets next
@@ -174,7 +177,8 @@ impl Cli {
                 return verify::run(&established().await?, arguments).await;
             }
             Command::Reindex(arguments) => reindex::run(&established().await?, arguments).await?,
-            Command::Prune(arguments) => prune::run(&established().await?, arguments).await?,
+            Command::Prune(arguments) => prune::run(system()?, arguments).await?,
+            Command::Uninstall(arguments) => uninstall::run(system()?, arguments).await?,
             Command::TakeOver(arguments) => {
                 return take_over::run(&discovered().await?, arguments).await;
             }

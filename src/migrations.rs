@@ -90,7 +90,19 @@ pub fn script(config: &Config) -> String {
 
 /// The tables that the migrations create.
 pub fn tables(config: &Config) -> impl Iterator<Item = &'static str> {
-    let statements = wanted(config).flat_map(|migration| migration.sql.lines());
+    created_by(wanted(config))
+}
+
+/// Whether the table is one of Rowrelay's own. The hotel example's hotels are the application's.
+pub fn is_own_table(name: &str) -> bool {
+    let mut all = created_by(ENGINE.iter().chain(HOTEL)).chain(["rowrelay_migrations"]);
+    name.starts_with("rowrelay_") && all.any(|table| table == name)
+}
+
+fn created_by(
+    migrations: impl Iterator<Item = &'static Migration>,
+) -> impl Iterator<Item = &'static str> {
+    let statements = migrations.flat_map(|migration| migration.sql.lines());
     statements
         .filter_map(|line| line.strip_prefix("CREATE TABLE IF NOT EXISTS ")?.split(' ').next())
 }

@@ -4,6 +4,7 @@ mod addresses;
 mod backends;
 mod plan;
 mod servers;
+mod unused;
 
 use std::sync::Arc;
 

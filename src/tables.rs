@@ -7,6 +7,7 @@ mod entry_names;
 mod listed_columns;
 mod projection_config;
 mod sections;
+mod skipped;
 mod table_config;
 mod views;
 

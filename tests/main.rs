@@ -45,6 +45,7 @@ mod redis_cluster;
 mod redis_security;
 mod redis_sentinel;
 mod reindex;
+mod removal;
 mod resuming;
 mod scale;
 mod search;

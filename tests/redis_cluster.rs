@@ -3,6 +3,7 @@
 mod failover;
 mod monitor;
 mod parity;
+mod removal;
 mod resharding;
 pub mod shop;
 pub mod tail;

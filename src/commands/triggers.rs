@@ -1,6 +1,7 @@
 //! `rowrelay triggers`: prints the SQL for triggers that write the outbox rows.
 
 mod body;
+pub mod installed;
 mod script;
 mod values;
 
@@ -10,14 +11,14 @@ use rowrelay_change::{Capture, Op, TableName};
 use rowrelay_engine::fingerprint;
 use rowrelay_schema::sql;
 
-pub use self::body::BROKEN;
-use self::body::Body;
+use self::body::{BROKEN, Body};
 use super::output::print;
 use crate::system::System;
 use crate::tables::TableConfig;
 
 /// With what stands around it, this much of a table's name fits in a trigger's 64 characters.
 const NAME_CHARS: usize = 32;
+const OPS: [Op; 3] = [Op::Insert, Op::Update, Op::Delete];
 
 // The doc comments of this type are the text of `--help`.
 #[derive(clap::Args)]
@@ -78,18 +79,28 @@ impl Trigger {
         source.check_engine().await?;
         let home = config.name.schema_or(system.database.name());
         let table = TableName { schema: Some(home.to_owned()), table: config.name.table.clone() };
-        let outbox = outbox_from(home, system);
-        // The hash keeps apart tables with long or similar names, and two installations on one table.
-        let hash = fingerprint(&format!("{outbox} {}", table.table));
-        let plain = table.table.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_');
-        let stem = format!("rowrelay_{}_{hash:.8}", String::from_iter(plain.take(NAME_CHARS)));
-        let body = Body::new(outbox, &config.name, &schema, &config.needs);
-        Ok([Op::Insert, Op::Update, Op::Delete].map(|op| Trigger {
+        let body = Body::new(outbox_from(home, system), &config.name, &schema, &config.needs);
+        Ok(OPS.map(|op| Trigger {
             table: table.clone(),
-            name: format!("{stem}_{}", op.as_str()),
+            name: Trigger::name_of(system, &table, op).table,
             op,
             body: body.after(op),
         }))
+    }
+
+    /// The names, with their schema, that the table's three triggers have if it has any.
+    pub fn names_of(system: &System, table: &TableName) -> [TableName; 3] {
+        OPS.map(|op| Trigger::name_of(system, table, op))
+    }
+
+    fn name_of(system: &System, table: &TableName, op: Op) -> TableName {
+        let home = table.schema_or(system.database.name());
+        // The hash keeps apart tables with long or similar names, and two installations on one table.
+        let hash = fingerprint(&format!("{} {}", outbox_from(home, system), table.table));
+        let plain = table.table.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_');
+        let stem = String::from_iter(plain.take(NAME_CHARS));
+        let name = format!("rowrelay_{stem}_{hash:.8}_{}", op.as_str());
+        TableName { schema: Some(home.to_owned()), table: name }
     }
 
     /// Its name in SQL, with `suffix` added.
@@ -100,7 +111,7 @@ impl Trigger {
 
 /// The outbox as a trigger in the schema `home` names it. In the outbox's own schema the name is bare,
 /// so that a copy of the database writes to its own outbox and not to the original's.
-pub fn outbox_from(home: &str, system: &System) -> String {
+fn outbox_from(home: &str, system: &System) -> String {
     let schema = Some(system.database.name().to_owned()).filter(|own| own != home);
     sql::table(&TableName { schema, table: "rowrelay_outbox".to_owned() })
 }

@@ -45,6 +45,7 @@ impl System {
             migrations: self.migrations(),
             roles: roles::configured(self),
             stores: self.store_servers(),
+            configured: discovery_error.is_none().then(|| self.configured()),
             discovery_error,
             views_in_outbox: in_outbox.map(|view| view.name.clone()).collect(),
             reconciles_automatically: self.config.reconcile.automatic,

@@ -24,7 +24,7 @@ async fn leftovers_are_reported_and_only_prune_removes_them() {
     let world = members(&keyed("old:{id}")).await;
     world.migrate().await;
     command(&world, "backfill member").await.expect_code(0);
-    assert_eq!(command(&world, "prune").await.expect_code(0), "No cache has leftovers.\n");
+    assert_eq!(command(&world, "prune").await.expect_code(0), "There is nothing to remove.\n");
     world.redis_call::<()>(&["HSET", "{name}-old:9", "owner", "the application"]).await;
 
     configure(&world, &keyed("new:{username}"));
@@ -81,7 +81,10 @@ async fn prune_leaves_the_keys_that_the_application_fills_after_a_change_to_inva
     command(&world, "backfill member").await.expect_code(0);
     // The key of no row, since a row's may still be owed its second delete.
     world.redis_call::<()>(&["SET", "{name}-m:9", "{}"]).await;
-    assert_eq!(command(&world, "prune --yes").await.expect_code(0), "No cache has leftovers.\n");
+    assert_eq!(
+        command(&world, "prune --yes").await.expect_code(0),
+        "There is nothing to remove.\n"
+    );
     assert_eq!(keys(&world, "m").await, ["9"]);
 }
 

@@ -70,6 +70,10 @@ impl Scan {
 impl Client {
     pub(crate) async fn scan(&self, start: &[u8]) -> Result<Scan> {
         let pattern = start.iter().flat_map(|&byte| [b'\\', byte]).chain(*b"*").collect();
+        self.scan_matching(pattern).await
+    }
+
+    pub(crate) async fn scan_matching(&self, pattern: Vec<u8>) -> Result<Scan> {
         Ok(Scan {
             client: self.clone(),
             topology: self.topology().await?,

@@ -17,6 +17,7 @@ pub const BUCKETS: u32 = slot::SLOTS as u32;
 pub const RELEASING: &str = "releasing:v1";
 pub const INVALIDATING: &str = "invalidating:v1";
 pub const COPYING: &str = "copying:v1";
+pub const COPIED: &str = "copied:v1";
 
 /// Starts the field of a name that is not under the prefix. No key has this byte, as UTF-8 never does.
 const WHOLE_NAME: u8 = 0xff;
@@ -143,6 +144,14 @@ impl Layout {
     pub fn all_links(&self) -> impl Iterator<Item = String> {
         let sets = (0..0x1000).map(|start| self.children(&format!("{start:03x}")));
         (0..BUCKETS).map(|bucket| self.links(bucket)).chain(sets)
+    }
+
+    /// Every key of bookkeeping but the usual ones and the groups.
+    pub fn all_buckets(&self) -> impl Iterator<Item = String> {
+        let hashes = |it| [self.versions(it), self.spellings(it), self.names(it)];
+        let tokens =
+            (0..slot::SLOTS).filter(|_| self.is_cluster).map(|it| self.in_slot(it) + COPIED);
+        (0..BUCKETS).flat_map(hashes).chain(self.all_links()).chain(tokens)
     }
 
     pub fn spellings(&self, bucket: u32) -> String {

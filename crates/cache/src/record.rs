@@ -34,6 +34,11 @@ pub fn note(text: Option<&str>) -> String {
     text.map(|text| ["\n", text].concat()).unwrap_or_default()
 }
 
+/// Whether a record with this mark says that Rowrelay wrote the entry that its field names.
+pub fn has_entry(mark: &str) -> bool {
+    mark == HASH || mark == STRING
+}
+
 /// The type of the entry that has this mark.
 pub fn type_of(mark: &str) -> &'static str {
     if mark == HASH { "hash" } else { "string" }

@@ -38,6 +38,7 @@ scripts! {
     SPELL = "home/prelude" "home/spell";
     WITHHOLD = "home/prelude" "home/withhold";
     COPY = "slot/copy";
+    ERASE = "slot/erase";
     EVICT = "slot/evict";
     PLACE = "slot/place";
     READ = "slot/read";

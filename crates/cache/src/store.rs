@@ -28,14 +28,16 @@ use rowrelay_engine::{
 };
 use rowrelay_schema::Schema;
 
+pub use self::claim::FORMATS;
 use self::invalidation::Invalidation;
+pub use self::place::{Name, call_on};
 use self::placement::Placement;
 use crate::layout::Layout;
 use crate::scripts::{self, With};
 use crate::{Client, Format, Settings};
 
 /// Redis serves nobody else during a script. This many rows take a few milliseconds.
-const SCRIPT_ROWS: usize = 250;
+pub const SCRIPT_ROWS: usize = 250;
 
 const RESET: &str = "Redis was wiped, or a process with another config has reset the cache";
 

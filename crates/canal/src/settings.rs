@@ -108,6 +108,11 @@ impl Destination {
 
     /// What its lease, its record of activity and its reader are called.
     pub fn hop(&self) -> String {
-        format!("canal.{}", self.name)
+        Destination::hop_of(&self.name)
+    }
+
+    /// The same for a destination that the config may no longer have.
+    pub fn hop_of(name: &str) -> String {
+        format!("canal.{name}")
     }
 }

@@ -68,6 +68,13 @@ impl SinkName {
         self.kind
     }
 
+    /// What [`SinkName::new`] was given. It is `None` if that was too long to be kept whole.
+    pub fn target(&self) -> Option<String> {
+        let target = self.text.strip_prefix(self.kind.as_str())?.strip_prefix('.')?;
+        let unescaped = || target.replace("%2A", "*").replace("%23", "#").replace("%25", "%");
+        (!target.contains("%~")).then(unescaped)
+    }
+
     pub fn is_subscription(&self) -> bool {
         self.kind == SinkKind::Subscription
     }

@@ -5,6 +5,7 @@
 
 mod destinations;
 mod finding;
+mod leftovers;
 mod notices;
 mod roles;
 mod servers;
@@ -48,6 +49,7 @@ pub fn of(status: &Status, setup: &Setup) -> Vec<Finding> {
         findings.destinations();
         findings.outbox(mysql);
         findings.notices(mysql);
+        findings.leftovers(&mysql.unused);
     }
     findings.list
 }

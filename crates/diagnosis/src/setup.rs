@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 use rowrelay_change::{SinkKind, TableName};
 use rowrelay_engine::Engine;
 use rowrelay_mysql::Naming;
+use rowrelay_state::unused::Configured;
 
 use crate::Role;
 
@@ -21,6 +22,8 @@ pub struct Setup {
     pub stores: Vec<StoreServer>,
     /// Why the plan may lack tables that the patterns match.
     pub discovery_error: Option<String>,
+    /// What the config asks for, unless its tables could not be discovered.
+    pub configured: Option<Configured>,
     /// Whether a reconcile that is owed starts by itself.
     pub reconciles_automatically: bool,
     /// How soon a core change must be in the stores, for each table that has such changes.

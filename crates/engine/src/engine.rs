@@ -89,6 +89,7 @@ impl Engine {
         let assign = |(sink, assignment): (SinkName, Assignment)| async move {
             // If its table has come back, its queue is no longer to be deleted.
             memos::remove(&self.database, Kind::Dropped, Some(sink.as_str())).await?;
+            memos::remove(&self.database, Kind::Ended, Some(sink.as_str())).await?;
             // The queue comes first, as one that is missing after this has lost messages.
             self.declare_patiently(&sink).await?;
             assignment::assign(&self.database, &sink, &assignment).await

@@ -38,6 +38,7 @@ impl Lease {
     pub const BINLOG: &str = "binlog";
     /// Its name is a label of the metric `rowrelay_leader`.
     pub const SUPERVISOR: &str = "upkeep";
+
     /// Stands by until `role` is free, then runs `work` for as long as the lease is held.
     pub async fn lead(
         database: &Database,

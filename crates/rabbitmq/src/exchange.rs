@@ -82,7 +82,7 @@ impl Broker {
         Ok(found(channel.call(look).await)?.is_some())
     }
 
-    fn witness(&self, subscription: &str, queue: &str) -> String {
+    pub(crate) fn witness(&self, subscription: &str, queue: &str) -> String {
         let digest = Uuid::new_v5(&Uuid::nil(), queue.as_bytes());
         format!("{}.witness.{subscription}.{}", self.name, digest.simple())
     }

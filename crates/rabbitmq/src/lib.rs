@@ -15,6 +15,7 @@ mod ownership;
 mod packing;
 mod quarantine;
 mod queue;
+mod removal;
 mod sender;
 mod serial;
 mod slot;
@@ -24,4 +25,5 @@ mod watermark;
 
 pub use broker::Broker;
 pub use exchange_publisher::{ExchangePublisher, Outgoing};
+pub use removal::{Part, PartKind};
 pub use tail::Tail;

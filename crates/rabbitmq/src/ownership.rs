@@ -66,7 +66,7 @@ impl Broker {
         channel.declare_exchange(&marker, ExchangeKind::Fanout, arguments).await
     }
 
-    fn marker(&self) -> String {
+    pub(crate) fn marker(&self) -> String {
         format!("{}.owner", self.name)
     }
 }

@@ -45,9 +45,7 @@ impl Broker {
         self.on_queue(Operation::Declare, queue, declare).await
     }
 
-    pub(crate) async fn delete_sink(&self, sink: &SinkName) -> Result<()> {
-        let queue = self.queue(sink);
-        let queue = queue.as_str();
+    pub(crate) async fn delete_named(&self, queue: &str) -> Result<()> {
         let delete = |channel: Channel| async move {
             channel.call(channel.queue_delete(queue.into(), Default::default())).await.map(drop)
         };

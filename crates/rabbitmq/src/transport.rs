@@ -52,7 +52,7 @@ impl Transport for Broker {
     }
 
     async fn delete_queue(&self, sink: &SinkName) -> Result<()> {
-        self.delete_sink(sink).await
+        self.delete_named(&self.queue(sink)).await
     }
 
     async fn barrier(&self, sink: &SinkName) -> Result<bool> {

@@ -61,7 +61,7 @@ impl Broker {
         Ok(())
     }
 
-    fn watermark_queue(&self) -> String {
+    pub(crate) fn watermark_queue(&self) -> String {
         format!("{}.mark", self.name)
     }
 }

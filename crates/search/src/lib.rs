@@ -21,6 +21,7 @@ mod page_size;
 mod preview;
 mod read;
 mod reindex;
+mod remains;
 mod reply;
 mod scan;
 mod server;
@@ -35,6 +36,7 @@ mod write;
 pub use client::Client;
 pub use preview::Preview;
 pub use reindex::{Foreign, Reindex};
+pub use remains::Remnant;
 pub use settings::Settings;
 pub use store::SearchStore;
 

@@ -87,6 +87,10 @@ impl Names {
         format!("{}-kept-{suffix}", self.prefix)
     }
 
+    pub fn is_kept(&self, name: &str) -> bool {
+        name.strip_prefix(&self.kept("")).is_some_and(|time| time.len() == 17 && is_number(time))
+    }
+
     /// Whether this is a name that we give to an index of rows, or to a ledger.
     pub fn is_index(&self, name: &str) -> bool {
         name.strip_prefix(&self.index("")).is_some_and(|rest| is_number(rest) || rest == "ledger-1")

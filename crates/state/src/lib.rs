@@ -22,3 +22,4 @@ pub mod progress;
 pub mod reconciles;
 pub mod sinks;
 pub mod spellings;
+pub mod unused;

@@ -18,6 +18,8 @@ pub enum Kind {
     Replaced,
     /// The sink's table was dropped, and its queue is still to be deleted.
     Dropped,
+    /// The sink's table was dropped, and its queue has been deleted.
+    Ended,
     /// MySQL moved to another server, and the sink has not been compared with that one.
     Moved,
     /// A change to the table came without its old values, which an expression reads.
@@ -61,6 +63,7 @@ impl Kind {
             Kind::Defined => "defined",
             Kind::Replaced => "replaced",
             Kind::Dropped => "dropped",
+            Kind::Ended => "ended",
             Kind::Moved => "moved",
             Kind::KeyOnly => "key only",
             Kind::Unlinked => "unlinked",

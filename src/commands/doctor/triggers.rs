@@ -2,16 +2,15 @@
 
 use anyhow::Result;
 use rowrelay_change::TableName;
-use rowrelay_mysql::{Database, errno, error_number};
+use rowrelay_mysql::Database;
 use rowrelay_schema::sql;
-use sqlx::{AssertSqlSafe, Row};
 
 use super::report::Report;
-use crate::commands::triggers::{self, BROKEN, Trigger};
+use crate::commands::triggers::installed::{self, Shown};
+use crate::commands::triggers::{self, Trigger};
 use crate::system::System;
 use crate::tables::TableConfig;
 
-const NO_SUCH_TRIGGER: u16 = 1360;
 const FIX: &str =
     "run the SQL that `rowrelay triggers` prints, and then `rowrelay verify --repair`";
 
@@ -106,21 +105,15 @@ fn judge(table: &TableConfig, found: &[(Found, Trigger)], report: &mut Report) {
     }
 }
 
-/// Unlike `information_schema`, this tells a trigger that is missing from one that may not be read.
 async fn look_for(database: &Database, trigger: &Trigger) -> Result<Found> {
-    let show = AssertSqlSafe(format!("SHOW CREATE TRIGGER {}", trigger.quoted("")));
-    let shown = match database.fetch_one(show).await {
-        Ok(shown) => shown,
-        Err(error) => {
-            return match error_number(&error) {
-                Some(NO_SUCH_TRIGGER) => Ok(Found::Missing),
-                Some(errno::NEEDS_PRIVILEGE) => Ok(Found::Hidden),
-                _ => Err(error),
-            };
-        }
+    let name = TableName { table: trigger.name.clone(), ..trigger.table.clone() };
+    let statement = match installed::show(database, &name).await? {
+        Shown::Statement(statement) => statement,
+        Shown::Missing => return Ok(Found::Missing),
+        Shown::Hidden => return Ok(Found::Hidden),
     };
     let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
-    let statement = words(&String::from_utf8_lossy(shown.try_get_unchecked(2)?));
+    let statement = words(&statement);
     let Some(head) = statement.strip_suffix(&words(&trigger.body)) else {
         return Ok(Found::Outdated);
     };
@@ -132,24 +125,14 @@ async fn look_for(database: &Database, trigger: &Trigger) -> Result<Found> {
 
 /// The quoted names of the printed triggers that write this outbox, as far as this account sees them.
 async fn visible(system: &System) -> Result<Vec<String>> {
-    let own = system.database.name();
+    let (own, naming) = (system.database.name(), system.database.naming().await?);
     let schemas = system.tables.routed().map(|table| table.name.schema_or(own)).chain([own]);
-    let mut names = Vec::new();
+    let (found, mut names) = (installed::visible(system).await?, Vec::new());
     for schema in std::collections::BTreeSet::from_iter(schemas) {
-        let outbox = triggers::outbox_from(schema, system);
-        let mark = format!("INTO {outbox} (table_name, row_key) VALUES ('{BROKEN}'");
-        let select = format!(
-            "SELECT TRIGGER_NAME, ACTION_STATEMENT FROM information_schema.TRIGGERS
-             WHERE TRIGGER_SCHEMA = {} AND TRIGGER_NAME LIKE 'rowrelay%' ORDER BY 1",
-            sql::text(schema)
-        );
-        for row in system.database.fetch(AssertSqlSafe(select)).await? {
-            let body: Option<&[u8]> = row.try_get_unchecked(1)?;
-            if String::from_utf8_lossy(body.unwrap_or_default()).contains(&mark) {
-                let name =
-                    TableName { schema: Some(schema.into()), table: row.try_get_unchecked(0)? };
-                names.push(sql::table(&name));
-            }
+        for trigger in &found {
+            // The name is spelled as the config spells its schema.
+            let name = TableName { schema: Some(schema.into()), ..trigger.name.clone() };
+            names.extend(naming.same(&name, &trigger.name).then(|| sql::table(&name)));
         }
     }
     Ok(names)

@@ -53,7 +53,10 @@ impl Pipeline {
         self.shutdown.run_until_cancelled(first).await.flatten().transpose()?;
         let watch =
             keep_trying("checking the installation", &self.shutdown, || self.watch_server());
-        tokio::try_join!(self.follow(), self.shutdown.run_until_cancelled(watch).map(Ok))?;
+        let withdraw = || self.system.withdraw_stale_counts();
+        let withdraw = keep_trying("withdrawing stale counts", &self.shutdown, withdraw);
+        let beside = self.shutdown.run_until_cancelled(futures::future::join(watch, withdraw));
+        tokio::try_join!(self.follow(), beside.map(Ok))?;
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use crate::server::Servers;
 /// Format 2 marks the versions of rows whose hash Rowrelay did not write, and format 3 has records
 /// of strings, of names and of invalidated rows. Each earlier one reads as it.
 const FORMAT: &str = "3";
-const FORMATS: [&str; 3] = ["1", "2", FORMAT];
+pub const FORMATS: [&str; 3] = ["1", "2", FORMAT];
 
 pub(super) struct Inspection {
     pub meta: HashMap<String, String>,

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{CacheStore, SCRIPT_ROWS};
 use crate::backlog::Backlog;
-use crate::layout::{COPYING, absent_beside};
+use crate::layout::{COPIED, COPYING, absent_beside};
 use crate::scripts::{self, With};
 
 /// Others overtake a copy, or a check of one, only by finishing theirs within its few calls.
@@ -122,6 +122,6 @@ impl CacheStore {
     }
 
     fn tokens(&self, column: &str) -> String {
-        self.layout.beside(&self.layout.public_groups(column)) + "copied:v1"
+        self.layout.beside(&self.layout.public_groups(column)) + COPIED
     }
 }

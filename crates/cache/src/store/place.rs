@@ -18,7 +18,7 @@ use crate::record::{self, Record};
 use crate::scripts::{self, Script, With};
 
 /// The name of one row's placed entry.
-pub(super) struct Name {
+pub struct Name {
     pub text: String,
     pub place: Place,
     /// What the name's record says of its row.
@@ -139,7 +139,7 @@ impl CacheStore {
 }
 
 /// A call that declares the hash of each one's record, and its entry.
-pub(super) fn call_on<'a>(script: &Script, names: impl Iterator<Item = &'a Name>) -> Cmd {
+pub fn call_on<'a>(script: &Script, names: impl Iterator<Item = &'a Name>) -> Cmd {
     let mut keys = Vec::from_iter(names.flat_map(|name| [&name.place.hash, &name.text]));
     let absent = keys.first().map(|hash| layout::absent_beside(hash));
     keys.extend(&absent);

@@ -9,6 +9,7 @@ use rowrelay_runtime::{Refusal, within};
 use rowrelay_state::activity::{self, Job, Waiting};
 use rowrelay_state::memos::{self, Kind, Memo};
 use rowrelay_state::parked::{self, Cause};
+use rowrelay_state::unused::Unused;
 use rowrelay_state::{deliveries, installation};
 use serde::Serialize;
 
@@ -44,6 +45,8 @@ pub struct MysqlStatus {
     /// The views that were reconciled for want of old values, each with the table that lacked them.
     #[serde(skip)]
     pub(crate) unlinked: Vec<Memo>,
+    #[serde(skip)]
+    pub(crate) unused: Unused,
 }
 
 pub async fn status(setup: &Setup) -> Result<MysqlStatus> {
@@ -89,6 +92,10 @@ pub async fn status(setup: &Setup) -> Result<MysqlStatus> {
         routed: memos::list(database, Kind::Routed, None).await?,
         key_only: memos::list(database, Kind::KeyOnly, None).await?,
         unlinked: memos::list(database, Kind::Unlinked, None).await?,
+        unused: match &setup.configured {
+            Some(configured) => Unused::find(database, configured).await?,
+            None => Unused::default(),
+        },
         outbox_rows: backlog.rows,
         outbox_oldest_seconds: backlog.oldest_seconds,
         binlog,

@@ -140,6 +140,7 @@ async fn delete_queues(engine: &Engine) -> Result<bool> {
         }
         deliveries::write_off(database, &sink).await?;
         transport.delete_queue(&sink).await?;
+        memos::note(database, Kind::Ended, &memo.subject, "").await?;
         memos::remove(database, Kind::Dropped, Some(&memo.subject)).await?;
     }
     Ok(remain)
