@@ -68,6 +68,11 @@ async fn a_config_of_only_destinations_needs_no_server_but_mysql() {
 
     rowrelay.kill();
     world.edit_config(|config| drop(config["canal"]["destination"].as_array_mut().unwrap().pop()));
+    world.reports("leftovers", "canal.leaving").await;
+    until_eq("it is pruned", 0, async || {
+        with_only_mysql(&world, &["prune", "--yes"]).finish().await.code
+    })
+    .await;
     let status = world.status().await.to_string();
     assert!(status.contains("canal.kept") && !status.contains("leaving"), "{status}");
 }

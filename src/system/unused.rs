@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_cache::Remains;
+use rowrelay_cache::{Client, Remains};
 use rowrelay_change::{Capture, SinkKind, SinkName};
 use rowrelay_engine::{Engine, Reconciler, Route};
 use rowrelay_mysql::Lease;
@@ -58,34 +58,31 @@ impl System {
     /// Readers would otherwise take them for exact. Without Redis's address, `status` can only report them.
     pub async fn withdraw_stale_counts(&self) -> Result<()> {
         let Ok(redis) = self.redis() else { return Ok(()) };
-        let (database, broker) = (&self.database, self.broker().ok().filter(|_| self.has_broker()));
-        let unused = Unused::find(database, &self.discover().await?.configured()).await?;
-        let mut caches = Vec::from_iter(unused.stale_sinks().cloned());
-        caches.retain(|sink| sink.kind() == SinkKind::Cache);
-        while !caches.is_empty() {
-            // A table that a pattern has matched since then has a cache that is not stale.
+        let broker = self.broker().ok().filter(|_| self.has_broker());
+        loop {
             let configured = self.discover().await?.configured();
-            for sink in std::mem::take(&mut caches) {
-                let Some(prefix) = sink.target() else { continue };
-                let state = sinks::state(database, &sink).await?;
-                if configured.sinks.contains(&sink) || state.generation.is_none() {
-                    continue;
-                }
-                if self.use_of(&sink, broker.as_ref()).await?.is_some() {
-                    caches.push(sink);
-                    continue;
-                }
-                let remains = Remains::find(redis.clone(), &self.config.name, &prefix).await?;
-                if !remains.is_foreign(installation::id(database).await?) {
-                    if !state.is_owed() {
-                        sinks::request_reconcile(database, &sink, "it was out of the config")
-                            .await?;
-                    }
-                    remains.withdraw_counts().await?;
-                    tracing::info!(%sink, "it has left the config, so its counts are withdrawn");
+            let (unused, mut busy) = (Unused::find(&self.database, &configured).await?, None);
+            for sink in unused.stale_sinks().filter(|sink| sink.kind() == SinkKind::Cache) {
+                match self.use_of(sink, broker.as_ref()).await? {
+                    Some(_) => busy = Some(sink),
+                    None => self.withdraw_counts(&redis, sink).await?,
                 }
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            let Some(busy) = busy else { return Ok(()) };
+            // Discovery can be costly, and a process with another config may run for long.
+            while self.use_of(busy, broker.as_ref()).await?.is_some() {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        }
+    }
+
+    async fn withdraw_counts(&self, redis: &Client, sink: &SinkName) -> Result<()> {
+        let (database, Some(prefix)) = (&self.database, sink.target()) else { return Ok(()) };
+        let remains = Remains::find(redis.clone(), &self.config.name, &prefix).await?;
+        if remains.has_counts() && !remains.is_foreign(installation::id(database).await?) {
+            sinks::request_reconcile(database, sink, "it was out of the config").await?;
+            remains.withdraw_counts().await?;
+            tracing::info!(%sink, "it has left the config, so its counts are withdrawn");
         }
         Ok(())
     }

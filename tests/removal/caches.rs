@@ -63,3 +63,16 @@ async fn a_new_prefix_gets_the_old_names_by_a_prune_or_keeps_them_after_a_take_o
     assert_eq!(keys(&world, "{name}*").await, [""; 0]);
     command(&world, "backfill member").await.expect_code(0);
 }
+
+#[tokio::test]
+async fn the_cache_of_a_matched_table_that_cannot_be_followed_for_now_is_no_leftover() {
+    let matched = "[[table]]\nmatch = '{name}\\.member'\ncapture = 'binlog'
+        cache.prefix = '{name}-{table}'";
+    let world = shop(&[DIRECT, matched]).await;
+    command(&world, "backfill member").await.expect_code(0);
+    world.sql("ALTER TABLE member DROP PRIMARY KEY, DROP INDEX nick").await;
+    world.reports("table_skipped", "no primary key").await;
+    assert_eq!(leftovers(&world).await, None);
+    command(&world, "prune --yes").await.expect_code(0);
+    assert_eq!(keys(&world, "{name}-*").await.len(), 3);
+}

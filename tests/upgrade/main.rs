@@ -12,6 +12,7 @@ mod cascades;
 mod certificates;
 mod configs;
 mod released;
+mod removal;
 mod stores;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]

@@ -58,6 +58,10 @@ impl Remains {
         self.meta.get("installation").is_some_and(|stamp| *stamp != installation.to_string())
     }
 
+    pub fn has_counts(&self) -> bool {
+        self.meta.contains_key("published")
+    }
+
     /// Deletes the counts that readers get. Nothing may be writing the cache.
     pub async fn withdraw_counts(&self) -> Result<()> {
         let layout = &self.layout;
