@@ -50,6 +50,7 @@ impl System {
             database: system.database.clone(),
             transport: self.transport()?,
             migrations: self.migrations(),
+            is_traced: self.config.trace,
             setup: Box::new(move || {
                 let system = system.clone();
                 async move { system.current_setup().await }.boxed()

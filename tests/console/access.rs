@@ -1,11 +1,40 @@
 //! Who gets to see the console, and from where.
 
-use super::{address, with_console};
+use super::{address, fits, open, with_console};
 use crate::security::certificates::Authority;
 use crate::support::browser::Browser;
 use crate::support::front::{Front, Host};
 use crate::support::items::Outbox::{Nothing, Payload};
 use crate::support::port::Port;
+
+#[tokio::test]
+async fn only_the_right_token_signs_in_whatever_its_script_and_signing_out_forgets_it() {
+    let (world, token) = (with_console().await, "芝麻开门-0123456789");
+    let console = world.role("console").env("ROWRELAY_TOKEN", token).spawn();
+    let browser = open(&console).await;
+    let sign_in = async |typed: &str| {
+        browser.fill("#token", typed).await;
+        browser.click("#login button").await;
+    };
+    let signs_out = async || {
+        browser.click("#sign-out").await;
+        browser.shows("#verdict", "Enter the token").await;
+        assert_eq!(browser.script("return sessionStorage.length", &[]).await, 0);
+        assert!(browser.texts(".node").await.is_empty());
+    };
+
+    browser.shows("#verdict", "Enter the token").await;
+    for wrong in ["not the token", "пароль"] {
+        sign_in(wrong).await;
+        browser.shows("#verdict", "Wrong token").await;
+        fits(&browser, "token").await;
+        signs_out().await;
+    }
+    sign_in(&format!(" {token}\u{a0}")).await;
+    browser.shows(".sink", "from items").await;
+    assert!(browser.texts("#login").await.is_empty());
+    signs_out().await;
+}
 
 #[tokio::test]
 async fn it_works_behind_a_tls_proxy_and_under_a_prefix() {
@@ -41,6 +70,10 @@ async fn it_works_behind_a_tls_proxy_and_under_a_prefix() {
     browser.open(&format!("{}/", keeping.url).parse().unwrap()).await;
     retries(2).await;
     assert!(!rowrelay.log().contains("allowed_origins"));
+
+    // The proxy answers for it now.
+    rowrelay.kill();
+    browser.shows("#verdict", "Cannot reach Rowrelay since ").await;
 }
 
 #[tokio::test]

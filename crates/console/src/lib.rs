@@ -2,11 +2,13 @@
 
 mod api;
 mod flow;
+mod latest;
+mod paging;
 mod prometheus;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
@@ -15,31 +17,34 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use futures::future::BoxFuture;
 use metrics_exporter_prometheus::PrometheusHandle;
-use rowrelay_diagnosis::{Setup, Status, check_migrations};
+use rowrelay_diagnosis::{Setup, check_migrations};
 use rowrelay_mysql::Database;
 use rowrelay_runtime::{keep_trying, within};
 use rowrelay_transport::Transport;
 use rowrelay_web::{Origin, Server, assets};
 use secrecy::SecretString;
 use serde::Deserialize;
-use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::flow::Flow;
+use self::latest::Latest;
 
-/// However many pages and scrapers there are, the servers are asked no more often.
-const STATUS_LIFETIME: Duration = Duration::from_secs(1);
-/// A status asks every store, so with many sinks it is kept for longer.
-const LIFETIME_PER_SINK: Duration = Duration::from_millis(15);
 const READY_LIMIT: Duration = Duration::from_secs(3);
 const PAGE: &[(&str, &str)] = &[
     ("/", include_str!("page/index.html")),
     ("/console.css", include_str!("page/console.css")),
-    ("/console.js", include_str!("page/console.js")),
+    ("/api.js", include_str!("page/api.js")),
     ("/chart.js", include_str!("page/chart.js")),
+    ("/console.js", include_str!("page/console.js")),
     ("/dom.js", include_str!("page/dom.js")),
+    ("/findings.js", include_str!("page/findings.js")),
+    ("/letters.js", include_str!("page/letters.js")),
+    ("/lookup.js", include_str!("page/lookup.js")),
+    ("/pager.js", include_str!("page/pager.js")),
     ("/pipeline.js", include_str!("page/pipeline.js")),
+    ("/progress.js", include_str!("page/progress.js")),
     ("/trace.js", include_str!("page/trace.js")),
+    ("/words.js", include_str!("page/words.js")),
 ];
 
 /// `[console]`.
@@ -64,6 +69,8 @@ pub struct Subject {
     pub transport: Arc<dyn Transport>,
     /// The names of the migrations that its database must have had.
     pub migrations: Vec<&'static str>,
+    /// The config's `trace`. Rates and lag are measured from the trace.
+    pub is_traced: bool,
     /// Describes it anew each time, since tables come and go.
     pub setup: Box<dyn Fn() -> BoxFuture<'static, Result<Setup>> + Send + Sync>,
 }
@@ -72,8 +79,7 @@ struct Console {
     subject: Subject,
     flow: Flow,
     prometheus: PrometheusHandle,
-    /// The latest, and when it expires.
-    status: Mutex<Option<(Arc<Status>, Instant)>>,
+    latest: Latest,
 }
 
 /// Opens the socket and starts recording metrics. The future that it returns serves them.
@@ -89,7 +95,7 @@ pub async fn bind(
         subject,
         flow: Flow::default(),
         prometheus: prometheus::install()?,
-        status: Mutex::default(),
+        latest: Latest::default(),
     });
     let guarded =
         api::routes().route("/metrics", get(prometheus::scrape)).with_state(console.clone());
@@ -99,28 +105,18 @@ pub async fn bind(
         .with_state(console.clone())
         .merge(assets(PAGE));
     Ok(async move {
-        let follow = keep_trying("following the trace", &shutdown, || {
-            console.flow.follow(&*console.subject.transport)
-        });
+        let follow = async {
+            if console.subject.is_traced {
+                let follow = || console.flow.follow(&*console.subject.transport);
+                keep_trying("following the trace", &shutdown, follow).await;
+            }
+        };
         let background = shutdown.run_until_cancelled(async {
             tokio::join!(follow, prometheus::tend(&console.prometheus))
         });
         let (served, _) = tokio::join!(server.serve(guarded, open, shutdown.clone()), background);
         served
     })
-}
-
-impl Console {
-    async fn status(&self) -> Result<Arc<Status>> {
-        let mut latest = self.status.lock().await;
-        if let Some((status, _)) = latest.as_ref().filter(|(_, expiry)| Instant::now() < *expiry) {
-            return Ok(status.clone());
-        }
-        let status = Arc::new(Status::gather(&(self.subject.setup)().await?).await);
-        let lifetime = STATUS_LIFETIME.max(LIFETIME_PER_SINK * status.sinks.len() as u32);
-        *latest = Some((status.clone(), Instant::now() + lifetime));
-        Ok(status)
-    }
 }
 
 /// Only MySQL counts. A process must keep taking the application's writes while the rest is down.

@@ -1,5 +1,7 @@
 //! Changes that could not be applied: the table `rowrelay_parked`.
 
+mod letters;
+
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -12,6 +14,7 @@ use sqlx::{QueryBuilder, Row, query};
 
 use rowrelay_mysql::Database;
 
+pub use self::letters::{LetterCount, Letters, letter_counts};
 use crate::sinks;
 
 /// Stands in the `sink` column for outbox rows that the relay could not make sense of.
@@ -149,10 +152,7 @@ async fn trim(database: &Database, sink: &str, most: usize) -> Result<()> {
 
 /// A page of every sink's dead letters, by id.
 pub async fn dead_letters(database: &Database, after_id: u64, limit: u32) -> Result<Vec<Parked>> {
-    let select =
-        "SELECT id, sink, table_name, row_key, version, reason, parked_at FROM rowrelay_parked
-        WHERE cause = 'refused' AND id > ? ORDER BY id LIMIT ?";
-    database.fetch(query(select).bind(after_id).bind(limit)).await?.iter().map(read).collect()
+    Letters { sink: None, ids: after_id + 1..=u64::MAX }.page(database, 0, limit.into()).await
 }
 
 /// A page of one sink's entries, by id.

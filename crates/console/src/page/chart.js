@@ -1,22 +1,25 @@
-// Lag over the last two minutes, one line for each hop.
+// Lag over the last two minutes, one line for each kind of hop.
 
-import { duration, make } from "./dom.js";
+import { faint, make } from "./dom.js";
+import { duration } from "./words.js";
 
 const [HEIGHT, LEFT, TOP, BOTTOM] = [170, 56, 8, 22];
 /** The scale is logarithmic, so that one spike does not flatten the rest. It starts here. */
 const FLOOR_SECONDS = 0.001;
-const COLOURS = 5;
+/** Each has a colour of its own, however many sinks there are. */
+const LINES = { published: "published", search: "in the indices", cache: "in the caches", subscription: "sent to subscribers" };
 
 /**
- * @param {import("./types").Flow} flow
+ * @param {import("./types").Overview} overview
  * @param {number} width
- * @returns {Element[]}
+ * @returns {import("./dom.js").Child[]}
  */
-export function chart(flow, width) {
-  const hops = Object.entries(flow).map(([hop, seconds = []], index) => ({ hop, seconds, colour: `series-${index % COLOURS}` }));
+export function chart({ lags, is_traced }, width) {
+  if (!lags) return [faint(is_traced ? "The lag is unknown." : "Rates and lag are not measured, since the config has `trace = false`.")];
+  const lines = Object.entries(LINES).flatMap(([kind, label]) => (lags[kind] ? [{ label, seconds: lags[kind], colour: `series-${kind}` }] : []));
   /** @param {number} lag */
   const decade = (lag) => Math.log10(Math.max(1, lag / FLOOR_SECONDS));
-  const top = Math.ceil(Math.max(2, ...hops.flatMap(({ seconds }) => seconds.map((second) => decade(second.lag_seconds)))));
+  const top = Math.ceil(Math.max(2, ...lines.flatMap(({ seconds }) => seconds.map((lag) => decade(lag ?? 0)))));
   /** @param {number} lag */
   const y = (lag) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - decade(lag) / top);
   const drawing = shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": "Lag of each hop" });
@@ -28,15 +31,15 @@ export function chart(flow, width) {
     );
   }
   drawing.append(shape("text", { x: LEFT, y: HEIGHT - 4 }, "2 min ago"), shape("text", { x: width, y: HEIGHT - 4, "text-anchor": "end" }, "now"));
-  for (const { seconds, colour } of hops) {
+  for (const { seconds, colour } of lines) {
     // A second with no changes has no lag, so the line breaks there.
-    const steps = seconds.map(({ changes, lag_seconds }, at) => {
-      const point = `${LEFT + ((width - LEFT - 2) * at) / (seconds.length - 1)} ${y(lag_seconds)}`;
-      return changes ? `${seconds[at - 1]?.changes ? "L" : "M"}${point}h0` : "";
+    const steps = seconds.map((lag, at) => {
+      const x = LEFT + ((width - LEFT - 2) * at) / (seconds.length - 1);
+      return lag == null ? "" : `${seconds[at - 1] == null ? "M" : "L"}${x} ${y(lag)}h0`;
     });
     drawing.append(shape("path", { class: colour, d: steps.join("") }));
   }
-  return [drawing, make("div", "legend", ...hops.map(({ hop, colour }) => make("span", colour, `● ${hop}`)))];
+  return [drawing, make("div", "legend", ...lines.map(({ label, colour }) => make("span", colour, `● ${label}`)))];
 }
 
 /**

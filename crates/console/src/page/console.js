@@ -1,83 +1,94 @@
-// Polls the overview, and handles the forms.
+// Polls the overview and draws it, or says why it cannot.
 
+import { keepAsking, poll, token, Unauthorized, Unreachable } from "./api.js";
 import { chart } from "./chart.js";
-import { byId, findingItem, make } from "./dom.js";
-import { pipeline } from "./pipeline.js";
-import { traceView } from "./trace.js";
+import { byId, draw, field } from "./dom.js";
+import { findingItem } from "./findings.js";
+import { refreshLetters } from "./letters.js";
+import { suggestTable } from "./lookup.js";
+import { Pager } from "./pager.js";
+import { hopList, pipeline } from "./pipeline.js";
+import { COLOURS, count, time } from "./words.js";
+
+/** @typedef {import("./types").Overview} Overview */
 
 const POLL_MS = 1000;
-/** What each list was last drawn from. Drawing it again would take the keyboard's focus away. */
-const drawn = new Map();
+const refresh = keepAsking(POLL_MS, ask, show, fail);
+const [findingPages, branchPages] = [new Pager("findings-pager", refresh), new Pager("pipeline-pager", refresh)];
+/** @type {Overview | undefined} */
+let latest;
+/** When Rowrelay last answered. */
+let heardAt = new Date();
 
-/** @param {string} id */
-const field = (id) => /** @type {HTMLInputElement} */ (byId(id));
+/** @returns {Promise<Overview>} */
+function ask() {
+  const query = { at_once: "true", filter: field("filter").value, from: `${branchPages.from}`, findings_from: `${findingPages.from}` };
+  return /** @type {Promise<Overview>} */ (poll("overview", query));
+}
 
-/**
- * @param {string} path
- * @param {object} [body]
- * @returns {Promise<unknown>}
- */
-async function call(path, body) {
-  const token = sessionStorage.getItem("token");
-  const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
-  byId("login").hidden = response.status !== 401;
-  if (response.status === 401) throw new Error(token ? "Wrong token" : "Enter the token");
-  const answer = JSON.parse(await response.text(), keepDigits);
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+/** @param {Overview} overview */
+function show(overview) {
+  const { health, findings, branches, tables_known } = overview;
+  [latest, heardAt] = [overview, new Date()];
+  showLogin(false);
+  verdict(COLOURS[health], findings.total ? count(findings.total, "finding") : health === "fine" ? "No findings" : "Partly unknown");
+  notice(tables_known ? "" : "MySQL cannot be asked which tables match the config. Only those that were last seen are listed.");
+  findingPages.show(findings);
+  branchPages.show(branches);
+  drawPanels(overview);
+  suggestTable(overview);
+}
+
+/** @param {Error} error */
+function fail(error) {
+  if (error instanceof Unreachable) {
+    verdict("bad", `Cannot reach Rowrelay since ${time(heardAt)}`);
+    notice("Rowrelay may be stopped or frozen, or the way to it may be cut. Nothing below is known until it answers. This page keeps trying.");
+  } else {
+    const wantsToken = error instanceof Unauthorized;
+    heardAt = new Date();
+    showLogin(wantsToken);
+    verdict(wantsToken ? "warn" : "unknown", wantsToken ? error.message : "Unknown");
+    notice(error.message);
+  }
+  if (latest) drawPanels(namesOnly(latest));
 }
 
 /**
- * A BIGINT past 2^53 would otherwise be shown rounded.
- * @param {string} _name
- * @param {unknown} value
- * @param {{source?: string}} [context]
- * @returns {unknown}
+ * What is left of an overview that is out of date.
+ * @param {Overview} overview
+ * @returns {Overview}
  */
-function keepDigits(_name, value, context) {
-  return Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
+function namesOnly({ name, tables_known, is_traced, hops, findings, branches }) {
+  const health = /** @type {const} */ ("unknown");
+  const items = branches.items.map((it) =>
+    it.branch === "sink" ? { branch: it.branch, name: it.name, table: it.table, source: it.source, reads: it.reads, health } : { branch: it.branch, name: it.name, health },
+  );
+  return {
+    ...{ name, health, tables_known, is_traced },
+    hops: hops.map(({ name, kind }) => ({ name, kind, health })),
+    findings: { ...findings, items: [], total: 0 },
+    branches: { ...branches, items },
+  };
 }
 
-/**
- * @template T
- * @param {string} id
- * @param {T[]} items
- * @param {(item: T) => Node} draw
- * @param {string} [whenEmpty]
- */
-function list(id, items, draw, whenEmpty = "") {
-  const text = JSON.stringify(items);
-  if (drawn.get(id) === text) return;
-  drawn.set(id, text);
-  byId(id).replaceChildren(...(items.length ? items.map(draw) : [make("li", "faint", whenEmpty)]));
+/** @param {Overview} overview */
+function drawPanels(overview) {
+  const { name, findings, tally } = overview;
+  draw("name", name !== "rowrelay" && name);
+  byId("trouble").hidden = !findings.total;
+  draw("findings", ...findings.items.map(findingItem));
+  draw("tally", tally && tallyText(tally));
+  draw("pipeline", ...pipeline(overview));
+  draw("hops", ...hopList(overview.hops));
+  draw("chart", ...chart(overview, byId("chart").clientWidth));
 }
 
-/**
- * Why each letter's last retry failed. A retry parks the letter anew, and so has it drawn again.
- * @type {Map<number, string>}
- */
-const failedRetries = new Map();
-
-/**
- * @param {import("./types").Letter} letter
- * @returns {HTMLElement}
- */
-function letterItem({ id, sink, table, key, reason }) {
-  const text = () => (failedRetries.has(id) ? `${failedRetries.get(id)}: ${reason}` : reason);
-  const [retry, note] = [make("button", "", "Retry"), make("span", "faint", text())];
-  retry.addEventListener("click", () => {
-    const failed = (/** @type {string} */ why) => {
-      failedRetries.set(id, why);
-      note.replaceChildren(text());
-      drawn.delete("letters");
-    };
-    call("api/retry", { id }).then(
-      (answer) => /** @type {{still_parked: number}} */ (answer).still_parked && failed("Refused again"),
-      (error) => failed(error.message),
-    );
-  });
-  return make("li", "item warn", make("div", "", make("strong", "", `${sink}: ${key === null ? "a message" : `${table} ${key}`}`), note), retry);
+/** @param {NonNullable<Overview["tally"]>} tally */
+function tallyText({ all, at_fault, unknown, in_progress }) {
+  const parts = { "at fault": at_fault, unknown, "in progress": in_progress, "in all": all };
+  const counted = Object.entries(parts).filter(([, number]) => number);
+  return counted.map(([what, number]) => `${count(number)} ${what}`).join(" · ");
 }
 
 /**
@@ -85,40 +96,46 @@ function letterItem({ id, sink, table, key, reason }) {
  * @param {string} text
  */
 function verdict(className, text) {
-  const element = byId("verdict");
-  if (element.textContent !== text) Object.assign(element, { className, textContent: text });
+  byId("verdict").className = className;
+  draw("verdict", text);
+  document.title = className === "good" ? "Rowrelay" : `${text} · Rowrelay`;
 }
 
-async function poll() {
-  try {
-    const { name, status, flow, dead_letters } = /** @type {import("./types").Overview} */ (await call("api/overview"));
-    const found = status.findings.length;
-    byId("name").textContent = name === "rowrelay" ? "" : name;
-    verdict(found ? "bad" : "good", found ? `${found} finding${found > 1 ? "s" : ""}` : "No findings");
-    byId("pipeline").replaceChildren(...pipeline(status, flow));
-    byId("chart").replaceChildren(...chart(flow, byId("chart").clientWidth));
-    list("findings", status.findings, findingItem, "Every hop is working.");
-    list("letters", dead_letters, letterItem, "Nothing is parked.");
-    list("table", [...new Set(status.sinks.map(({ table }) => table))], (table) => new Option(table));
-  } catch (error) {
-    verdict("bad", /** @type {Error} */ (error).message);
-  }
-  setTimeout(poll, POLL_MS);
+/** @param {string} text */
+function notice(text) {
+  byId("notice").hidden = !text;
+  draw("notice", text);
+}
+
+/** @param {boolean} isNeeded */
+function showLogin(isNeeded) {
+  const appears = isNeeded && byId("login").hidden;
+  byId("login").hidden = !isNeeded;
+  byId("sign-out").hidden = !token.get();
+  if (appears) field("token").focus();
 }
 
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", field("token").value.trim());
+  token.set(field("token").value.trim());
+  field("token").value = "";
+  refresh();
+  refreshLetters();
 });
 
-byId("lookup").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const query = new URLSearchParams({ table: field("table").value, key: field("key").value });
-  byId("trace").replaceChildren(make("span", "faint", "Looking…"));
-  call(`api/trace?${query}`).then(
-    (trace) => byId("trace").replaceChildren(...traceView(/** @type {import("./types").Trace} */ (trace))),
-    (error) => byId("trace").replaceChildren(make("div", "item bad", error.message)),
-  );
+byId("sign-out").addEventListener("click", () => {
+  token.forget();
+  // Only a new page is sure to hold none of the rows that this one has shown.
+  location.reload();
 });
 
-poll();
+byId("filter").addEventListener("input", () => {
+  const filter = field("filter").value;
+  history.replaceState(null, "", filter ? `?${new URLSearchParams({ filter })}` : location.pathname);
+  branchPages.from = 0;
+  refresh();
+});
+
+field("filter").value = new URLSearchParams(location.search).get("filter")?.slice(0, field("filter").maxLength) ?? "";
+refresh();
+refreshLetters();

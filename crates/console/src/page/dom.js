@@ -1,9 +1,11 @@
 // Everything on the page is made here, from text. Nothing is ever parsed as markup.
 
+/** @typedef {Node | string | false | 0 | null | undefined} Child */
+
 /**
  * @param {string} tag
  * @param {string} className
- * @param {...(Node | string | false | null | undefined)} children
+ * @param {...Child} children
  * @returns {HTMLElement}
  */
 export function make(tag, className, ...children) {
@@ -11,6 +13,15 @@ export function make(tag, className, ...children) {
   element.className = className;
   element.append(...children.flatMap((child) => (child ? [child] : [])));
   return element;
+}
+
+/**
+ * Makes a line of small print, if there is anything to say.
+ * @param {Child} text
+ * @returns {Child}
+ */
+export function faint(text) {
+  return text && make("span", "faint", text);
 }
 
 /**
@@ -22,18 +33,33 @@ export function byId(id) {
 }
 
 /**
- * @param {number} seconds
- * @returns {string}
+ * @param {string} id
+ * @returns {HTMLInputElement}
  */
-export function duration(seconds) {
-  if (seconds < 1) return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
-  return seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds / 60)} min`;
+export function field(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
 }
 
 /**
- * @param {import("./types").Finding} finding
- * @returns {HTMLElement}
+ * Gives an element these children. What is already right stays, and so keeps the focus and the selection.
+ * @param {string} id
+ * @param {...Child} children
  */
-export function findingItem({ hop, problem, next_step }) {
-  return make("li", "item bad", make("div", "", make("strong", "", `${hop}: ${problem}`), make("span", "faint", next_step)));
+export function draw(id, ...children) {
+  update(byId(id), make("div", "", ...children));
+}
+
+/**
+ * @param {Node} shown
+ * @param {Node} wanted
+ */
+function update(shown, wanted) {
+  const [olds, news] = [[...shown.childNodes], [...wanted.childNodes]];
+  for (const old of olds.slice(news.length)) old.remove();
+  for (const [place, fresh] of news.entries()) {
+    const old = olds[place];
+    if (!old) shown.appendChild(fresh);
+    else if (old.cloneNode().isEqualNode(fresh.cloneNode())) update(old, fresh);
+    else old.replaceWith(fresh);
+  }
 }

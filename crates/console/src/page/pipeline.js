@@ -1,89 +1,119 @@
 // The pipeline, from MySQL to each sink and Canal destination.
 
-import { duration, make } from "./dom.js";
-
-const RECENT_SECONDS = 5;
+import { faint, make } from "./dom.js";
+import { progressLines } from "./progress.js";
+import { backlog, COLOURS, count, duration, some, title, trouble } from "./words.js";
 
 /**
- * @param {import("./types").Status} status
- * @param {import("./types").Flow} flow
+ * @param {import("./types").Overview} overview
  * @returns {HTMLElement[]}
  */
-export function pipeline({ mysql, broker, sinks, destinations, canal_only, findings }, flow) {
-  /** @param {...string} hops */
-  const state = (...hops) => (findings.some(({ hop }) => hops.includes(hop)) ? "bad" : "good");
-  const lag = mysql.binlog?.lag_seconds;
-  const source = node(
-    "MySQL",
-    state("mysql", "relay", "binlog"),
-    mysql.error ? "down" : canal_only ? "up" : `${count(mysql.outbox_rows)} in the outbox`,
-    lag != null && `binlog ${duration(lag)} behind`,
-  );
-  const branches = sinks.flatMap((sink) => [wire(flow[sink.name]), sinkNode(sink, state(sink.name))]);
-  const readers = destinations.flatMap((destination) => destinationBranch(destination, state(destination.hop, "canal")));
-  if (!broker) return [source, make("div", "branches direct", ...branches, ...readers)];
-  const queued = sinks.reduce((sum, { queue }) => sum + (queue?.messages ?? 0), 0);
-  const brokerState = broker.error ? "down" : broker.blocked ? "blocked" : `${count(queued)} queued`;
-  const throughBroker = [wire(flow.published), node("RabbitMQ", `broker ${state("broker")}`, brokerState), make("div", "branches", ...branches)];
+export function pipeline({ hops, branches, tally, waiting, binlog_lag_seconds, published, is_traced }) {
+  const [mysql, broker, relay] = ["mysql", "broker", "relay"].map((name) => hops.find((hop) => hop.name === name));
+  const outbox = relay?.waiting && (backlog(relay.waiting, "in the outbox") || "the outbox is empty");
+  const binlog = binlog_lag_seconds != null && `binlog ${duration(binlog_lag_seconds)} behind`;
+  const source = node("MySQL", "server", mysql ?? { health: "unknown" }, faint(outbox), faint(binlog));
+  const sinks = branches.items.flatMap((it) => (it.branch === "sink" ? [sinkWire(it, is_traced), sinkNode(it)] : []));
+  const destinations = branches.items.flatMap((it) => (it.branch === "destination" ? destinationBranch(it) : []));
+  const none = !branches.total && make("p", "faint empty", tally?.all ? "Nothing matches the filter." : "No sink is known.");
+  if (!broker) return [source, make("div", "branches direct", ...sinks, ...destinations, none)];
+  const isQuiet = hops.every(({ name, health }) => health === "fine" || !["mysql", "broker", "relay", "binlog"].includes(name));
+  const queued = faint(waiting && (backlog(waiting) || "no change is waiting"));
+  const throughBroker = [wire(published, is_traced, isQuiet && !relay?.waiting?.changes), node("RabbitMQ", "server broker", broker, queued), make("div", "branches", ...sinks, none)];
   // A destination reads the binlog itself, so its wire passes the broker by.
-  return [source, ...throughBroker, ...(readers.length ? [make("div", "branches direct", ...readers)] : [])];
+  return [source, ...throughBroker, ...(destinations.length ? [make("div", "branches direct", ...destinations)] : [])];
 }
 
 /**
- * @param {import("./types").Destination} destination
- * @param {string} state
+ * Lists the servers, and then the roles.
+ * @param {import("./types").Hop[]} hops
  * @returns {HTMLElement[]}
  */
-function destinationBranch({ hop, error, served, client, lag_seconds }, state) {
-  const reader = error ? "unknown" : client ? `client ${client}` : served ? "no client" : "not served";
-  const lag = lag_seconds == null ? "\u00a0" : lag_seconds ? `${duration(lag_seconds)} behind` : "up to date";
-  const link = make("div", "wire", make("strong", "", "binlog"), make("i", ""), make("span", "faint", lag));
-  return [link, node(hop, `destination ${state === "good" && !client ? "warn" : state}`, reader)];
+export function hopList(hops) {
+  /** @param {import("./types").Hop} hop */
+  const chip = (hop) => {
+    const element = make("li", `chip ${COLOURS[hop.health]}`, title(hop.name), faint(trouble(hop)));
+    return Object.assign(element, { title: hop.last_error ?? hop.doing ?? "" });
+  };
+  return Object.entries({ server: "Servers", role: "Roles" }).map(([kind, label]) =>
+    make("ul", "", make("li", "faint", label), ...hops.filter((hop) => hop.kind === kind).map(chip)),
+  );
 }
 
 /**
  * @param {import("./types").Sink} sink
- * @param {string} state
  * @returns {HTMLElement}
  */
-function sinkNode({ name, table, queue, pass_due, pass, estimated_rows, fan_outs }, state) {
-  const loading = pass_due && state === "good";
-  const facts = [`from ${table}`, queue?.messages && `${count(queue.messages)} queued`, pass?.repaired && `${count(pass.repaired)} repaired`];
-  const element = node(name, loading ? "warn" : state, facts.filter(Boolean).join(" · "));
-  if (pass_due && pass && estimated_rows != null) {
-    const bar = Object.assign(document.createElement("progress"), { max: Math.max(estimated_rows, pass.rows_done, 1), value: pass.rows_done });
-    element.append(bar, make("span", "faint", `${pass.reason}: ${count(pass.rows_done)} of about ${count(bar.max)} rows`));
-  }
-  if (fan_outs) element.append(make("span", "faint", `fanning out changes to ${fan_outs.tables.join(", ")}: ${count(fan_outs.rows_done)} rows done`));
-  return element;
+function sinkNode(sink) {
+  const { name, table, source, reads, parked, problem, last_error, fan_outs } = sink;
+  const origin = { table: `from ${table}`, view: `from the view ${table}, of ${some(reads)}`, shards: `from ${table}, in ${count(reads.total, "shard")}` };
+  const figures = [backlog(sink.waiting), parked && `${count(parked)} parked`].filter(Boolean).join(" · ");
+  return node(
+    name,
+    "sink",
+    sink,
+    faint(origin[source]),
+    figures && make("span", "figures", figures),
+    cause(problem ?? last_error),
+    ...progressLines(sink),
+    faint(fan_outs && `fanning out changes to ${fan_outs.tables.join(", ")}: ${count(fan_outs.rows_done, "row")} done`),
+  );
 }
 
 /**
- * @param {string} title
+ * The rates count only live changes, so a sink that is being filled is not idle though it has none.
+ * @param {import("./types").Sink} sink
+ * @param {boolean} isTraced
+ */
+function sinkWire({ rate, health, waiting, progress, fan_outs }, isTraced) {
+  return wire(rate, isTraced, health === "fine" && !waiting?.changes && !progress && !fan_outs);
+}
+
+/**
+ * @param {import("./types").Destination} destination
+ * @returns {HTMLElement[]}
+ */
+function destinationBranch(destination) {
+  const { name, health, cursor, problem, last_error } = destination;
+  const reader = cursor && (cursor.client ? `client ${cursor.client}` : cursor.served ? "no client" : "not served");
+  const lag = cursor?.lag_seconds == null ? "" : cursor.lag_seconds ? `${duration(cursor.lag_seconds)} behind` : "up to date";
+  const className = health === "fine" && !cursor?.client ? "destination warn" : "destination";
+  return [link("", "binlog", lag), node(name, className, destination, faint(reader ? `Canal destination, ${reader}` : "Canal destination"), cause(problem ?? last_error))];
+}
+
+/**
+ * @param {string} name
  * @param {string} className
- * @param {...(string | false)} lines
+ * @param {import("./types").Condition} condition
+ * @param {...import("./dom.js").Child} lines
  * @returns {HTMLElement}
  */
-function node(title, className, ...lines) {
-  return make("div", `node ${className}`, make("h3", "", title), ...lines.map((line) => line && make("span", "faint", line)));
+function node(name, className, condition, ...lines) {
+  const heading = make("div", "title", make("h3", "", name), condition.health !== "fine" && make("span", "state", trouble(condition)));
+  return make("div", `node ${COLOURS[condition.health]} ${className}`, heading, ...lines);
+}
+
+/** @param {string | null | undefined} text */
+function cause(text) {
+  return text && Object.assign(make("span", "cause", text), { title: text });
 }
 
 /**
- * @param {import("./types").Second[]} [seconds]
- * @returns {HTMLElement}
+ * @param {import("./types").Rate | null | undefined} rate
+ * @param {boolean} isTraced
+ * @param {boolean} mayBeIdle Whether no change means that there is nothing to do.
  */
-function wire(seconds = []) {
-  const recent = seconds.slice(-RECENT_SECONDS);
-  const changes = recent.reduce((sum, second) => sum + second.changes, 0);
-  const lag = Math.max(0, ...recent.map((second) => second.lag_seconds));
-  const rate = make("strong", "", changes ? `${count(Math.ceil(changes / RECENT_SECONDS))}/s` : "idle");
-  return make("div", changes ? "wire flowing" : "wire", rate, make("i", ""), make("span", "faint", changes ? `lag ${duration(lag)}` : "\u00a0"));
+function wire(rate, isTraced, mayBeIdle) {
+  if (!rate) return link("", "", isTraced ? "rate unknown" : "not measured");
+  if (!rate.per_second) return link("", mayBeIdle ? "idle" : "", "");
+  return link("flowing", `${rate.per_second.toLocaleString("en", { maximumFractionDigits: rate.per_second < 1 ? 1 : 0 })}/s`, `lag ${duration(rate.lag_seconds)}`);
 }
 
 /**
- * @param {number} [number]
- * @returns {string}
+ * @param {string} className
+ * @param {string} above
+ * @param {string} below
  */
-function count(number = 0) {
-  return number.toLocaleString("en");
+function link(className, above, below) {
+  return make("div", `wire ${className}`, make("strong", "", above), make("i", ""), make("span", "faint", below));
 }
