@@ -29,7 +29,8 @@ async fn both_name(world: &World, wanted: &[&str], adjust: impl Fn(Launch) -> La
 #[tokio::test]
 async fn a_missing_relay_is_named_and_the_change_found_in_the_outbox() {
     let world = loaded(World::new().await.with_items().await).await;
-    let _sinks = world.role("sinks").spawn();
+    let sinks = world.role("sinks").spawn();
+    sinks.logged("consuming").await;
     world.commit(&Payload.put(1, "waiting")).await;
     let traced = both_name(&world, &["no_relay at relay"], |launch| launch).await;
     assert_eq!(traced["mysql"]["in_outbox"], 1);
@@ -42,7 +43,7 @@ async fn a_missing_consumer_is_named() {
     let _relay = world.start_relay().await;
     world.commit(&Payload.put(1, "queued")).await;
     world.outbox_drains().await;
-    let traced = both_name(&world, &["no_consumer at search.{name}"], |launch| launch).await;
+    let traced = both_name(&world, &["no_consumer at sinks"], |launch| launch).await;
     assert_eq!(traced["stores"][0]["state"], "late");
 }
 
@@ -53,8 +54,8 @@ async fn whichever_server_is_down_is_named_and_the_others_are_still_read() {
     world.commit(&Payload.put(1, "everywhere")).await;
     tokio::join!(world.items_agree(), world.cache_agrees(&[]));
     let outages = [
-        (Server::Search, "store_down at search.{name}", "/mysql/row"),
-        (Server::Redis, "store_down at cache.{name}-row", "/stores/0/content"),
+        (Server::Search, "store_down at search", "/mysql/row"),
+        (Server::Redis, "store_down at redis", "/stores/0/content"),
         (Server::Rabbitmq, "broker_down at broker", "/stores/0/content"),
         (Server::Mysql, "mysql_down at mysql", "/stores/0/content"),
     ];
