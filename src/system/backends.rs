@@ -93,6 +93,7 @@ impl System {
             database: system.database.clone(),
             transport: self.transport()?,
             migrations: self.migrations(),
+            is_traced: self.config.trace,
             setup: Box::new(move || {
                 let (system, last) = (system.clone(), last.clone());
                 async move { system.setup_or_last(&last).await }.boxed()
