@@ -9,14 +9,14 @@ groups:
         annotations:
           summary: No Rowrelay console answers
       - alert: RowrelayStopped
-        expr: max by (kind, hop) (rowrelay_finding{kind=~"mysql_down|broker_down|broker_blocked|no_relay|no_reader|no_consumer|store_down|view_refused|core_late|failing|wrong_installation|cursor_purged"})
+        expr: max by (kind, hop) (rowrelay_finding{kind=~"mysql_down|broker_down|broker_blocked|no_relay|no_reader|no_consumer|not_running|store_down|view_refused|core_late|failing|wrong_installation|cursor_purged"})
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.hop }}: {{ $labels.kind }}"
           description: "`rowrelay status` gives the next step."
       - alert: RowrelayNeedsAttention
-        expr: max by (kind, hop) (rowrelay_finding{kind=~"parked|pass_due|reindex_due|leftovers|history_gap|written_outside|table_skipped|outbox_late|unroutable|old_values_unknown|view_needs_old_values|no_client"})
+        expr: max by (kind, hop) (rowrelay_finding{kind=~"parked|pass_due|reindex_due|leftovers|history_gap|written_outside|table_skipped|slow|sink_late|outbox_late|unroutable|old_values_unknown|view_needs_old_values|no_client"})
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -27,6 +27,8 @@ pub struct Installation {
 impl Installation {
     pub async fn start(world: World) -> Installation {
         world.configure_hotels().await;
+        // It reads old values, which the outbox rows of these tests do not have.
+        world.edit_config(|config| drop(config["table"][0].as_table_mut().unwrap().remove("core")));
         world.create_table("items").await;
         world.write_config(&(std::fs::read_to_string(world.config_path()).unwrap() + ITEMS));
         let canal = world.add_canal(&destination("shop", "items"));
