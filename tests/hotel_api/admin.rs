@@ -18,7 +18,7 @@ async fn what_the_admin_page_sends_reaches_the_index() {
     let id = created.body["id"].as_i64().unwrap();
     let path = format!("/hotel/{id}");
     assert!((1..1 << 53).contains(&id));
-    assert_eq!(created.headers["location"], path);
+    assert_eq!(created.headers["location"], format!("hotel/{id}"));
     let hotel = created.expect(201);
     assert_eq!(api.get(&path).await.expect(200), hotel);
     world.hotels_agree().await;

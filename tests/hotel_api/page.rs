@@ -1,22 +1,32 @@
 //! The page at `/`, in a browser.
 
+mod access;
+mod editing;
+mod outages;
+mod searching;
+
 use serde_json::json;
 
-use super::client::{Client, form};
+use super::client::{Client, form, world_that_waits};
 use crate::support::browser::Browser;
-use crate::support::world::World;
 
-const TOKEN: &str = "a-token-for-the-page-test-0123456789";
+const PHONE: (u32, u32) = (360, 640);
 const NAME: &str = r#"<em>Quay</em> &amp; "Tom's" <img src=x onerror=window.ran=1> Lighthouse"#;
 /// WebDriver's codes for the down arrow and Enter.
 const DOWN_AND_ENTER: &str = "\u{e015}\u{e007}";
+const ESCAPE: &str = "\u{e00c}";
 
-async fn world_that_waits(seconds: i64) -> World {
-    let world = World::new().await.with_hotels().await;
-    world.edit_config(|config| {
-        config["hotel_api"].as_table_mut().unwrap().insert("wait_seconds".into(), seconds.into());
-    });
-    world
+async fn value(browser: &Browser, selector: &str) -> String {
+    let body = "return document.querySelector(arguments[0]).value";
+    browser.script(body, &[selector.into()]).await.as_str().unwrap().to_owned()
+}
+
+/// Whether the element is on the screen from top to bottom, with nothing in front of it.
+async fn is_in_sight(browser: &Browser, selector: &str) -> bool {
+    let body = "const element = document.querySelector(arguments[0]);
+        const { x, width, top, bottom } = element.getBoundingClientRect();
+        return [top + 2, bottom - 2].every((y) => element.contains(document.elementFromPoint(x + width / 2, y)))";
+    browser.script(body, &[selector.into()]).await == true
 }
 
 async fn add(browser: &Browser, latitude: &str) {
@@ -82,25 +92,4 @@ async fn a_hotel_named_in_markup_is_added_found_edited_and_deleted_as_text() {
     browser.shows("#outcomes .arrived", "Deleted").await;
     browser.shows("#count", "0 hotels").await;
     assert_eq!(world.number("SELECT COUNT(*) FROM tb_hotel").await, 1);
-}
-
-#[tokio::test]
-async fn the_page_asks_for_the_token_and_explains_a_202_in_both_languages() {
-    let world = world_that_waits(1).await;
-    // With no relay, no write arrives.
-    let rowrelay = world.role("api").env("ROWRELAY_TOKEN", TOKEN).spawn();
-    let (browser, address) = tokio::join!(Browser::start(), rowrelay.api());
-    browser.open(&address).await;
-
-    browser.fill("#token", "not the token").await;
-    browser.click("#sign-in").await;
-    browser.shows("#wrong-token", "refused").await;
-    browser.fill("#token", TOKEN).await;
-    browser.click("#sign-in").await;
-
-    add(&browser, "-33.86").await;
-    browser.shows("#outcomes .accepted", "do not send it again").await;
-    assert_eq!(world.outbox_rows().await, 1);
-    browser.click("#language").await;
-    browser.shows("#outcomes .accepted", "请勿重复提交").await;
 }

@@ -1,3 +1,5 @@
+mod phrases;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -23,7 +25,7 @@ async fn six_hotels() -> (World, Process, Client) {
         json!([6, "Quillhaven Lodge", "Quillhaven", "York", "", "King's Staith", 120, 35, 53.957, -1.083]),
     ];
     let hotels = rows.map(|row| {
-        let blank = json!({ "address": "1 Quay", "isAD": row[0] == 4 });
+        let blank = json!({ "address": "Harbour Quay", "isAD": row[0] == 4 });
         let fields = fields.split(' ').enumerate();
         fields.fold(blank, |hotel, (at, field)| with(hotel, field, row[at].clone()))
     });
@@ -63,7 +65,7 @@ async fn words_match_in_chinese_english_and_pinyin_and_never_as_syntax() {
         ("YunHao", &[3, 4]),
         ("chongqing", &[2]),
         ("*", &[]),
-        ("Quill*", &[]),
+        ("*haven", &[]),
         ("price:>1", &[]),
         ("/.*/", &[]),
         (r#""}]\ {{"#, &[]),
@@ -79,9 +81,9 @@ async fn words_match_in_chinese_english_and_pinyin_and_never_as_syntax() {
 async fn every_word_outranks_an_advert_and_an_advert_outranks_the_rest() {
     let (_world, _process, api) = six_hotels().await;
     for key in ["上海 云豪", "上海云豪", "shanghai yunhao", "云豪, shanghai !"] {
-        assert_eq!(found_by(&api, key).await, [3, 4, 1], "{key}");
+        assert_eq!(found_by(&api, key).await, [3], "{key}");
     }
-    assert_eq!(found_by(&api, "quillhaven york").await, [6, 5]);
+    assert_eq!(found_by(&api, "quillhaven york").await, [6]);
     assert_eq!(found_by(&api, "云豪").await, [4, 3]);
     assert_eq!(found_by(&api, "").await, [4, 1, 2, 3, 5, 6]);
 }

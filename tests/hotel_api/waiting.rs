@@ -63,12 +63,14 @@ async fn a_write_that_one_store_lacks_is_a_202_and_arrives_later() {
     let hotel = with(form(), "id", 1);
     let accepted = api.call(Method::POST, "/hotel?wait=true", hotel).await.expect(202);
     assert_eq!(accepted["committed"], true);
+    assert_eq!(accepted["pending"], json!(["cache", "search"]));
     assert_eq!(accepted["hotels"], json!([api.get("/hotel/1").await.expect(200)]));
     let _pipeline = world.role("relay,sinks").via(&proxy).spawn();
     price_arrives(&world, &api, 336).await;
 
     proxy.set(Link::Cut);
-    set_price_and_wait(&api, 1, 202).await;
+    let accepted = set_price_and_wait(&api, 1, 202).await;
+    assert!(accepted["pending"].as_array().unwrap().contains(&json!("cache")), "{accepted}");
     until_eq("search has the price", Some(1), async || found_price(&api).await).await;
     assert_eq!(cached_price(&world).await, Some(336));
     proxy.set(Link::Open);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rowrelay_change::{Key, Version};
+use rowrelay_change::{Key, SinkKind, Version};
 use rowrelay_mysql::versions;
 use tokio::sync::Mutex;
 
@@ -41,6 +41,20 @@ pub struct Arrivals {
 impl Arrivals {
     pub fn new(mirror: Mirror, transport: Arc<dyn Transport>) -> Arrivals {
         Arrivals { mirror, transport, delivered: Mutex::new(Instant::now()) }
+    }
+
+    pub fn kind(&self) -> SinkKind {
+        self.mirror.name().kind()
+    }
+
+    /// Fails if the store cannot be asked for this key. It has no time limit.
+    pub async fn check_store(&self, key: Key) -> Result<()> {
+        self.mirror.store.holds(&[key]).await.map(drop)
+    }
+
+    /// Fails if the transport cannot be asked about the store's queue. It has no time limit.
+    pub async fn check_transport(&self) -> Result<()> {
+        self.transport.depth(self.mirror.name()).await.map(drop)
     }
 
     /// Waits until the store shows these rows as they are now, or newer. Has no time limit.

@@ -67,7 +67,7 @@ pub(crate) async fn read(State(app): Shared, Id(id): Id) -> Result<Response, Fai
     responses(
         (status = 201, description = "The new hotel.", body = Hotel, headers(
             ("ETag" = String, description = "For `If-Match`."),
-            ("Location" = String, description = "The hotel's path.")
+            ("Location" = String, description = "The hotel's URL, relative to the request's.")
         )),
         (status = 409, description = "The id is taken."),
     )
@@ -79,7 +79,8 @@ pub(crate) async fn create(
 ) -> Result<Response, Failure> {
     let idempotency = terms.idempotency(&body)?;
     let created = |hotels: &[Hotel]| {
-        let location = [(header::LOCATION, format!("/hotel/{}", hotels[0].id))];
+        // It is relative, because a proxy may serve the API under a path prefix.
+        let location = [(header::LOCATION, format!("hotel/{}", hotels[0].id))];
         (StatusCode::CREATED, location, tagged(&hotels[0])).into_response()
     };
     app.write(Write::Create(vec![Input(body).to_new_hotel()?], idempotency), &terms, created).await

@@ -137,7 +137,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/hotel/{id}", get(admin::read).patch(admin::patch).delete(admin::delete))
         .route("/hotel/list", get(admin::list).post(search::list))
         .route("/hotel/filters", post(search::filters))
-        .route("/hotel/suggestion", get(search::suggestion))
+        .route("/hotel/suggestion", get(search::suggestion::suggestion))
         .layer(body_limit(BODY_BYTES))
         .route("/hotel/batch", post(admin::create_many).layer(body_limit(BATCH_BYTES)))
 }

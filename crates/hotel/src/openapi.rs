@@ -6,6 +6,7 @@ mod schemas;
 
 use std::sync::LazyLock;
 
+use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Json, Router};
 use rowrelay_web::assets;
@@ -46,8 +47,10 @@ const OF_A_BODY: &[(&str, &str)] = &[
     ),
     paths(
         admin::list, admin::read, admin::create, admin::create_many, admin::edit, admin::patch,
-        admin::delete, search::list, search::filters, search::suggestion
+        admin::delete, search::list, search::filters, search::suggestion::suggestion
     ),
+    // This is relative to the document, and so stays right under a proxy's path prefix.
+    servers((url = ".")),
     components(schemas(Accepted, Problem)),
     security(("token" = []), ()),
     tags(
@@ -64,7 +67,8 @@ pub(crate) fn routes() -> Router {
         ("/docs/docs.js", include_str!("openapi/page/docs.js")),
         ("/docs/docs.css", include_str!("openapi/page/docs.css")),
     ]);
-    page.route("/openapi.json", get(async || Json(&*DOCUMENT)))
+    page.route("/docs/", get(async || Redirect::permanent("../docs")))
+        .route("/openapi.json", get(async || Json(&*DOCUMENT)))
 }
 
 fn document() -> OpenApi {

@@ -2,13 +2,16 @@
 
 mod criteria;
 mod found;
+mod key;
 mod query;
+mod sounds;
+pub(crate) mod suggestion;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use rowrelay_runtime::within;
 use rowrelay_web::{JsonObject, Problem};
@@ -18,12 +21,12 @@ use serde_json::Value;
 use self::criteria::Criteria;
 pub(crate) use self::criteria::{FACETS, LONGEST_KEY};
 use self::found::Found;
+use self::query::Fit;
 use crate::api::{App, Shared};
 use crate::input::Input;
-use crate::openapi::{Facets, Prefix, Search};
+use crate::openapi::{Facets, Search};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(3);
-const SUGGESTIONS: usize = 10;
 
 /// The index that the search routes read.
 pub struct Index {
@@ -35,11 +38,15 @@ pub struct Index {
 pub(crate) struct Results {
     total: u64,
     hotels: Vec<Found>,
+    /// Present if no hotel matches all of `key`. These are then the hotels that match most of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    partial: bool,
 }
 
 /// Search for hotels.
 ///
-/// By relevance, hotels that match all the words come before those that match some.
+/// A hotel must match every word. If none does, those that match most are given, as `partial`.
 #[utoipa::path(
     post, path = "/hotel/list", tag = "Search", operation_id = "search", request_body = Search,
     responses(
@@ -52,12 +59,16 @@ pub(crate) async fn list(
     JsonObject(body): JsonObject,
 ) -> Result<Json<Results>, Problem> {
     let criteria = Criteria::read(&Input(body))?;
-    let answer = app.search(query::hotels(&criteria, criteria.window()?)).await?;
+    let window = criteria.window()?;
+    let (answer, fit) =
+        app.search_best(&criteria, |fit| query::hotels(&criteria, fit, window)).await?;
     let hits = answer["hits"]["hits"].as_array().map_or(&[][..], Vec::as_slice);
     let hotels = found::hotels(&app, hits, criteria.near.is_some()).await;
-    let matches = answer["hits"]["total"]["value"].as_u64().unwrap_or_default();
-    let left_out = (hits.len() - hotels.len()) as u64;
-    Ok(Json(Results { total: matches.saturating_sub(left_out), hotels }))
+    let total = matches(&answer).saturating_sub((hits.len() - hotels.len()) as u64);
+    let partial = criteria.key.is_some_and(|key| {
+        total > 0 && (key.is_cut || matches!(fit, Fit::AtLeast(count) if count < key.terms.len()))
+    });
+    Ok(Json(Results { total, hotels, partial }))
 }
 
 /// List the brands, cities and stars among the matches.
@@ -69,42 +80,34 @@ pub(crate) async fn filters(
     State(app): Shared,
     JsonObject(body): JsonObject,
 ) -> Result<Json<BTreeMap<&'static str, Vec<String>>>, Problem> {
-    let answer = app.search(query::facets(&Criteria::read(&Input(body))?)).await?;
-    Ok(Json(FACETS.map(|facet| (facet, terms(&answer, facet).map(String::from).collect())).into()))
-}
-
-/// Complete a brand or a business district.
-#[utoipa::path(
-    get, path = "/hotel/suggestion", tag = "Search", params(Prefix),
-    responses((status = 200, description = "Up to 10 completions.", body = Vec<String>))
-)]
-pub(crate) async fn suggestion(
-    State(app): Shared,
-    Query(parameters): Query<HashMap<String, String>>,
-) -> Result<Json<Vec<String>>, Problem> {
-    let typed = parameters.get("key").map_or("", String::as_str);
-    if typed.chars().count() > LONGEST_KEY {
-        return Err(Problem::in_field(
-            StatusCode::BAD_REQUEST,
-            "key",
-            &format!("is over {LONGEST_KEY} characters"),
-        ));
-    }
-    // An input method shows `ru'jia` while the word is being typed.
-    let prefix = typed.to_lowercase().replace(|c: char| c.is_whitespace() || c == '\'', "");
-    let mut suggestions = Vec::new();
-    if !prefix.is_empty() {
-        let answer = app.search(query::completions(&prefix, SUGGESTIONS)).await?;
-        for (_, text) in terms(&answer, "suggest").filter_map(|entry| entry.split_once('\t')) {
-            if suggestions.len() < SUGGESTIONS && !suggestions.iter().any(|known| known == text) {
-                suggestions.push(text.to_owned());
-            }
-        }
-    }
-    Ok(Json(suggestions))
+    let criteria = Criteria::read(&Input(body))?;
+    let (answer, _) = app.search_best(&criteria, |fit| query::facets(&criteria, fit)).await?;
+    let values = |facet| (facet, buckets(&answer, facet).map(String::from).collect());
+    Ok(Json(FACETS.map(values).into()))
 }
 
 impl App {
+    /// Searches among the hotels that fit the key best. Filters have no say in which those are, so
+    /// adding a filter never brings in other hotels.
+    async fn search_best(
+        &self,
+        criteria: &Criteria,
+        request: impl Fn(Fit) -> Value,
+    ) -> Result<(Value, Fit), Problem> {
+        let answer = self.search(request(Fit::Whole)).await?;
+        if matches(&answer) == 0
+            && let Some(key) = criteria.key.as_ref().filter(|key| !key.terms.is_empty())
+        {
+            let best = self.search(query::best_fit(key)).await?;
+            let most_terms = best["hits"]["max_score"].as_f64().unwrap_or_default() as usize;
+            if most_terms > 0 && best["aggregations"]["whole"]["doc_count"] == 0 {
+                let fit = Fit::AtLeast(most_terms);
+                return Ok((self.search(request(fit)).await?, fit));
+            }
+        }
+        Ok((answer, Fit::Whole))
+    }
+
     async fn search(&self, body: Value) -> Result<Value, Problem> {
         let index = self
             .backends
@@ -125,7 +128,11 @@ impl App {
     }
 }
 
-fn terms<'a>(answer: &'a Value, aggregation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+fn matches(answer: &Value) -> u64 {
+    answer["hits"]["total"]["value"].as_u64().unwrap_or_default()
+}
+
+fn buckets<'a>(answer: &'a Value, aggregation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let buckets = answer["aggregations"][aggregation]["buckets"].as_array();
     buckets.into_iter().flatten().filter_map(|bucket| bucket["key"].as_str())
 }

@@ -1,14 +1,16 @@
 //! `?wait=true`: the answer comes once the write can be found by search and is in the cache.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures::future::join_all;
-use rowrelay_change::{Capture, Version};
+use rowrelay_change::{Capture, SinkKind, Version};
 use rowrelay_engine::{Arrivals, Earlier};
 use serde::Serialize;
+use tokio::time::timeout;
 
 use crate::Hotel;
 use crate::api::App;
@@ -17,6 +19,8 @@ use crate::terms::Terms;
 use crate::writer::Write;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// Once a wait has run out, a server has this long to show that it is not the cause.
+const CHECK_LIMIT: Duration = Duration::from_secs(2);
 
 /// The write is committed, and will arrive.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -24,6 +28,12 @@ pub(crate) struct Accepted {
     committed: bool,
     detail: String,
     hotels: Vec<Hotel>,
+    /// Where the write has not arrived yet: `search`, `cache` or both.
+    #[schema(value_type = Vec<String>)]
+    pending: BTreeSet<&'static str>,
+    /// The servers on its way there that do not answer, of `broker`, `redis` and `search`.
+    #[schema(value_type = Vec<String>)]
+    unavailable: BTreeSet<&'static str>,
 }
 
 impl App {
@@ -45,17 +55,35 @@ impl App {
             (Some(id), Capture::Outbox) => Earlier::Below(Version(id)),
             _ => Earlier::Unknown,
         };
-        let arrivals = self.backends.stores.iter().map(|store| arrival(store, &hotels, earlier));
-        if tokio::time::timeout(self.wait_limit, join_all(arrivals)).await.is_ok() {
+        let stores = &self.backends.stores;
+        let waits =
+            stores.iter().map(|store| timeout(self.wait_limit, arrival(store, &hotels, earlier)));
+        let waits = stores.iter().zip(join_all(waits).await);
+        let late = Vec::from_iter(waits.filter_map(|(store, wait)| wait.is_err().then_some(store)));
+        if late.is_empty() {
             return Ok(respond(&hotels));
         }
+        let pending = late.iter().map(|store| store.kind().as_str()).collect();
+        let checks = late.iter().map(|store| unavailable_servers(store, &hotels[0]));
+        let unavailable = join_all(checks).await.into_iter().flatten().flatten().collect();
         let detail = format!(
             "the write is committed and will arrive, but had not after {:?}. Do not send it again",
             self.wait_limit
         );
-        Ok((StatusCode::ACCEPTED, Json(Accepted { committed: true, detail, hotels }))
-            .into_response())
+        let accepted = Accepted { committed: true, detail, hotels, pending, unavailable };
+        Ok((StatusCode::ACCEPTED, Json(accepted)).into_response())
     }
+}
+
+/// Asks the transport and the store, and names each that fails, as `rowrelay status` names it.
+async fn unavailable_servers(store: &Arrivals, hotel: &Hotel) -> [Option<&'static str>; 2] {
+    let checks = tokio::join!(
+        timeout(CHECK_LIMIT, store.check_transport()),
+        timeout(CHECK_LIMIT, store.check_store(hotel.id.into())),
+    );
+    let server = if store.kind() == SinkKind::Cache { "redis" } else { "search" };
+    [(checks.0, "broker"), (checks.1, server)]
+        .map(|(check, name)| (!matches!(check, Ok(Ok(())))).then_some(name))
 }
 
 /// A server that is down is no failure of the write, and may be back in time.

@@ -4,7 +4,7 @@ use minijinja::{Error, ErrorKind, Value};
 use pinyin::ToPinyin;
 
 /// Place names whose characters are not read in their commonest way.
-const READINGS: [(&str, [&str; 2]); 12] = [
+const READINGS: [(&str, [&str; 2]); 22] = [
     ("重庆", ["chong", "qing"]),
     ("厦门", ["xia", "men"]),
     ("成都", ["cheng", "du"]),
@@ -17,6 +17,16 @@ const READINGS: [(&str, [&str; 2]); 12] = [
     ("六安", ["lu", "an"]),
     ("莘庄", ["xin", "zhuang"]),
     ("音乐", ["yin", "yue"]),
+    ("西藏", ["xi", "zang"]),
+    ("番禺", ["pan", "yu"]),
+    ("佛山", ["fo", "shan"]),
+    ("什刹", ["shi", "cha"]),
+    ("乐清", ["yue", "qing"]),
+    ("丽都", ["li", "du"]),
+    ("都江", ["du", "jiang"]),
+    ("里堡", ["li", "pu"]),
+    ("东涌", ["dong", "chong"]),
+    ("柏林", ["bo", "lin"]),
 ];
 
 #[derive(Clone, Copy)]

@@ -86,16 +86,17 @@ fn hotel(id: Option<ObjectBuilder>) -> Fields {
 }
 
 fn search() -> Fields {
-    let key = "Words in the name, brand, business or city: Chinese, Latin letters or pinyin.";
+    let key = "Words of the name, brand, business, city or address, in any script or in pinyin.";
     let order = "`default` is by relevance, `score` descends and `price` ascends.";
     let near = "`lat, lon`. The nearest come first, ahead of `sortBy`, each with a `distance`.";
     let orders = [Some("default"), Some("score"), Some("price"), None];
-    let place = format!("^({DEGREES}, ?{DEGREES})?$");
+    let place = format!("^({DEGREES}(, ?| ){DEGREES})?$");
     let fields = [
         ("key", text(LONGEST_KEY).description(Some(key))),
         ("page", page().description(Some("Pages reach as far as the 10,000th result."))),
         ("size", size()),
         ("sortBy", of(Type::String).enum_values(Some(orders)).description(Some(order))),
+        ("id", long().description(Some("Finds only this hotel, as the index has it."))),
         ("minPrice", long().description(Some("Inclusive."))),
         ("maxPrice", long().description(Some("Inclusive."))),
         ("location", text(LONGEST_KEY).pattern(Some(place)).description(Some(near))),

@@ -1,6 +1,6 @@
 // Completion for the search box. A <datalist> would hide 如家 from someone who has typed `rj`.
 
-import { call } from "./api.js";
+import { read } from "./api.js";
 import { byId, inputById, make } from "./dom.js";
 
 const [box, list] = [inputById("key"), byId("suggestions")];
@@ -39,9 +39,9 @@ function choose(text) {
 async function suggest() {
   const mine = ++turn;
   show(options);
-  const asked = call("GET", `hotel/suggestion?${new URLSearchParams({ key: box.value })}`);
   // The search itself reports any failure.
-  const texts = await asked.then(({ body }) => /** @type {string[]} */ (body), () => /** @type {string[]} */ ([]));
+  /** @type {string[]} */
+  const texts = await read(`hotel/suggestion?${new URLSearchParams({ key: box.value })}`).catch(() => []);
   if (mine === turn) show(texts, texts.indexOf(options[active]));
 }
 

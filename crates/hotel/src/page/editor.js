@@ -1,138 +1,111 @@
-// The dialog that adds, edits or deletes a hotel. The API does all the checking.
+// The dialog that adds, edits or deletes a hotel.
 
-import { call, Refusal } from "./api.js";
 import { byId, inputById, make } from "./dom.js";
+import { Conflict, Draft } from "./draft.js";
+import { BOXES, tidy, wrongFields } from "./fields.js";
 import { say } from "./words.js";
 
-/** @import { Action, Fields, Id, Outcome } from "./types" */
-/** @import { Phrase } from "./words.js" */
+/** @import { Refusal } from "./api.js" */
+/** @import { Action, Id, Outcome, Texts } from "./types" */
 
-/**
- * Each box, with the rule to show if the API refuses it, the rule's limit and an example.
- * @type {[name: Phrase, rule: Phrase, limit: number, example?: string][]}
- */
-const BOXES = [
-  ["name", "requiredRule", 255],
-  ["address", "requiredRule", 255],
-  ["price", "priceRule", 0, "420"],
-  ["score", "scoreRule", 5, "4.5"],
-  ["brand", "requiredRule", 32],
-  ["city", "requiredRule", 32],
-  ["latitude", "degreesRule", 90, "31.24"],
-  ["longitude", "degreesRule", 180, "121.49"],
-  ["business", "optionalRule", 255],
-  ["starName", "optionalRule", 16],
-  ["pic", "optionalRule", 255],
-];
-const METHODS = { add: "POST", edit: "PATCH", remove: "DELETE" };
+/** @type {Record<number, import("./words.js").Phrase>} */
+const MEANINGS = { 404: "gone", 412: "changed" };
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("editor"));
 const box = (/** @type {string} */ name) => inputById(`hotel-${name}`);
-byId("cancel").addEventListener("click", () => dialog.close());
-
-function drawBoxes() {
-  const boxes = BOXES.map(([name, rule, limit, placeholder = ""]) => {
-    const required = rule !== "optionalRule";
-    const input = Object.assign(make("input", ""), { id: `hotel-${name}`, required, placeholder, autocomplete: "off" });
-    const title = make("span", "", say(name), !required && make("small", "", ` ${say("optional")}`));
-    return make("label", name, title, input, make("span", "fault", say(rule, limit)));
-  });
-  const advert = Object.assign(make("input", ""), { id: "hotel-isAD", type: "checkbox" });
-  byId("fields").replaceChildren(...boxes, make("label", "isAD", advert, say("isAD")));
-}
-
-/** @param {Fields} hotel */
-function fill(hotel) {
-  for (const [name] of BOXES) {
-    const value = hotel[name] ?? "";
-    box(name).value = `${name === "score" && typeof value === "number" ? value / 10 : value}`;
-  }
-  box("isAD").checked = Boolean(hotel.isAD);
-}
-
-/**
- * An empty box is null, which clears its field. The API counts the rating in tenths.
- * @returns {Fields}
- */
-function typed() {
-  /** @type {Fields} */
-  const hotel = Object.fromEntries(BOXES.map(([name]) => [name, box(name).value.trim() || null]));
-  if (hotel.score && Number.isFinite(Number(hotel.score))) hotel.score = Math.round(Number(hotel.score) * 10);
-  return { ...hotel, isAD: box("isAD").checked };
-}
-
-/** @param {Refusal} refusal */
-function explain({ status, field, message }) {
-  if (status === 404) return say("gone");
-  if (status === 412) return say("changed");
-  if (field === "Idempotency-Key") return say("alreadyAdded");
-  if (!BOXES.some(([name]) => name === field)) return message;
-  box(field).ariaInvalid = "true";
-  box(field).focus();
-  return say("invalid");
-}
-
-/** One visit to the dialog. */
-class Draft {
-  /** Every attempt carries the same key, so a retry cannot add a second hotel. */
-  key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  /** @type {Fields} */
-  stored = {};
-  etag = "";
-  busy = false;
-
-  /**
-   * @param {Action} action
-   * @param {string} path
-   */
-  constructor(action, path) {
-    this.action = action;
-    this.path = path;
-  }
-
-  /**
-   * Reads from MySQL, since the index may be behind and has no ETag.
-   * @param {Fields} kept What to leave as the user typed it.
-   */
-  async load(kept) {
-    const { body, etag } = await call("GET", this.path);
-    if (this !== current) return;
-    fill(/** @type {Fields} */ (body));
-    [this.stored, this.etag] = [typed(), etag];
-    fill({ ...this.stored, ...kept });
-    if (this.action === "remove") byId("question").textContent = say("question", `${this.stored.name}`);
-  }
-
-  /** @returns {Promise<Outcome>} */
-  async send() {
-    const hotel = typed();
-    const changes = Object.fromEntries(Object.entries(hotel).filter(([name, value]) => value !== this.stored[name]));
-    const headers = { "idempotency-key": this.key, ...(this.etag && { "if-match": this.etag }) };
-    try {
-      const body = this.action === "remove" ? undefined : changes;
-      const { status, ms } = await call(METHODS[this.action], `${this.path}?wait=true`, body, headers);
-      return { action: this.action, name: `${hotel.name}`, ms, arrived: status !== 202 };
-    } catch (error) {
-      if (error instanceof Refusal && error.status === 412) await this.load(changes);
-      throw error;
-    }
-  }
-
-  /** @param {boolean} busy */
-  setBusy(busy) {
-    this.busy = busy;
-    if (this !== current) return;
-    const [phrase, className] = this.action === "remove" ? [say("remove"), "primary danger"] : [say("save"), "primary"];
-    // A button that is really disabled would drop the keyboard's focus.
-    Object.assign(byId("save"), { className, ariaDisabled: `${busy}`, textContent: busy ? say("saving") : phrase });
-  }
-}
+const typed = () => tidy((name) => box(name).value, box("isAD").checked);
 
 /**
  * The dialog may be closed, and opened for another hotel, while a request is under way.
  * @type {Draft | undefined}
  */
 let current;
+
+function drawBoxes() {
+  const boxes = BOXES.map(([name, rule, limit, placeholder = ""]) => {
+    const required = rule !== "optionalRule";
+    const input = Object.assign(make("input", ""), { id: `hotel-${name}`, required, placeholder, autocomplete: "off" });
+    input.addEventListener("input", () => input.removeAttribute("aria-invalid"));
+    const title = make("span", "", say(name), !required && make("small", "", ` ${say("optional")}`));
+    return make("div", name, make("label", "", title, input, make("span", "fault", say(rule, limit))));
+  });
+  const advert = Object.assign(make("input", ""), { id: "hotel-isAD", type: "checkbox" });
+  byId("fields").replaceChildren(...boxes, make("div", "isAD", make("label", "", advert, say("isAD"))));
+}
+
+/** @param {Texts} texts */
+function fill(texts) {
+  for (const [name, text] of Object.entries(texts)) Object.assign(box(name), name === "isAD" ? { checked: text === "true" } : { value: text });
+  if (current?.action === "remove") byId("question").textContent = say("question", box("name").value);
+}
+
+/** @param {string[]} names */
+function markWrong(names) {
+  for (const name of names) box(name).ariaInvalid = "true";
+  box(names[0]).focus();
+  return say("invalid");
+}
+
+/**
+ * Takes in the other person's changes, and offers both values where the user changed the field too.
+ * @param {Conflict} conflict
+ */
+function offerChoices({ theirs, mine }) {
+  for (const earlier of dialog.querySelectorAll(".choice")) earlier.remove();
+  for (const name of Object.keys(theirs)) {
+    const option = (/** @type {"mine" | "theirs"} */ whose, /** @type {string} */ text) => {
+      const radio = { type: "radio", name: `choice-${name}`, checked: whose === "mine", onclick: () => fill({ [name]: text }) };
+      return make("label", whose, Object.assign(make("input", ""), radio), say(whose, text || say("blank")));
+    };
+    if (name in mine) box(name).closest("div")?.append(make("fieldset", "choice", option("mine", mine[name]), option("theirs", theirs[name])));
+    else fill({ [name]: theirs[name] });
+  }
+  return say(dialog.querySelector(".choice") ? "choose" : "changed");
+}
+
+/** @param {Refusal | Conflict} error */
+function explain(error) {
+  if (error instanceof Conflict) return say("changed");
+  if (error.field === "Idempotency-Key") return say("alreadyAdded");
+  return error.status in MEANINGS ? say(MEANINGS[error.status]) : error.message;
+}
+
+/**
+ * The message takes room from the fields, so they are scrolled once it is there.
+ * @param {string} message
+ */
+function warn(message) {
+  byId("refusal").textContent = message;
+  (dialog.querySelector("[aria-invalid]") ?? dialog.querySelector(".choice"))?.closest("div")?.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {Refusal | Conflict} error */
+function show(error) {
+  if (error instanceof Conflict) warn(offerChoices(error));
+  else warn(BOXES.some(([name]) => name === error.field) ? markWrong([error.field]) : explain(error));
+}
+
+/** @param {boolean} busy */
+function setBusy(busy) {
+  const [phrase, className] = current?.action === "remove" ? [say("remove"), "primary danger"] : [say("save"), "primary"];
+  // A button that is really disabled would drop the keyboard's focus.
+  Object.assign(byId("save"), { className, ariaDisabled: `${busy}`, textContent: busy ? say("saving") : phrase });
+}
+
+/** @param {Event} event */
+function keepUnsaved(event) {
+  const untouched = { ...tidy(() => "", false), ...current?.stored };
+  if (Object.entries(typed()).every(([name, text]) => text === untouched[name])) return;
+  event.preventDefault();
+  byId("refusal").textContent = say("unsaved");
+}
+
+byId("cancel").addEventListener("click", () => dialog.close());
+dialog.addEventListener("cancel", keepUnsaved);
+// A browser lets a page refuse only the first `cancel`, so the key itself is stopped too.
+dialog.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.isComposing) keepUnsaved(event);
+});
 
 /**
  * @param {Action} action
@@ -141,37 +114,32 @@ let current;
  * @param {(message: string) => void} failed Told of a failure while the dialog is not there to show it.
  */
 export async function openEditor(action, id, done, failed) {
-  const draft = new Draft(action, id === null ? "hotel" : `hotel/${id}`);
+  const draft = new Draft(action, id);
   current = draft;
-  const showing = () => draft === current && dialog.open;
-  const report = (/** @type {unknown} */ error) => {
-    const refusal = /** @type {Refusal} */ (error);
-    if (showing()) byId("refusal").textContent = explain(refusal);
-    else failed(refusal.status === 404 ? say("gone") : refusal.message);
-  };
+  const isShowing = () => draft === current && dialog.open;
+  const report = (/** @type {Refusal | Conflict} */ error) => (isShowing() ? show(error) : failed(explain(error)));
+  const isLoaded = id === null || (await draft.load().then(() => true, report));
+  if (!isLoaded || draft !== current) return;
 
   drawBoxes();
   byId("fields").hidden = action === "remove";
   byId("editor-title").textContent = say(action);
   for (const text of ["question", "refusal"]) byId(text).textContent = "";
-  draft.setBusy(false);
+  fill(draft.stored);
+  setBusy(false);
   byId("hotel").onsubmit = async (event) => {
     event.preventDefault();
-    if (draft.busy) return;
-    draft.setBusy(true);
+    if (byId("save").ariaDisabled === "true") return;
+    // An adopted hotel may break the rules in fields that the user leaves alone.
+    const wrong = wrongFields(draft.changes(typed()));
+    if (wrong.length) return warn(markWrong(wrong));
+    setBusy(true);
     byId("refusal").textContent = "";
-    for (const [name] of BOXES) box(name).ariaInvalid = null;
-    await draft.send().then((outcome) => {
-      if (showing()) dialog.close();
+    await draft.save(typed()).then((outcome) => {
+      if (isShowing()) dialog.close();
       done(outcome);
     }, report);
-    draft.setBusy(false);
+    if (draft === current) setBusy(false);
   };
-
-  try {
-    if (id !== null) await draft.load({});
-    if (draft === current) dialog.showModal();
-  } catch (error) {
-    report(error);
-  }
+  dialog.showModal();
 }

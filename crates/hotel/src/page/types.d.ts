@@ -3,6 +3,8 @@
 /** A string if it is past 2^53. */
 export type Id = number | string;
 export type Fields = Record<string, string | number | boolean | null>;
+/** Fields as the editor's boxes hold them. */
+export type Texts = Record<string, string>;
 export type Facet = "city" | "brand" | "starName";
 
 export interface Found {
@@ -15,15 +17,21 @@ export interface Found {
   city: string;
   starName: string | null;
   business: string | null;
+  pic: string | null;
   isAD: boolean;
   location: string;
   distance?: number;
   highlight?: string;
 }
 
-export interface Results { total: number; hotels: Found[] }
-export interface Answer<T> { status: number; body: T; etag: string; ms: number }
+export interface Results { total: number; hotels: Found[]; partial?: true }
+export interface Answer<T> { body: T; etag: string; ms: number }
+
+/** Where a write had not arrived when the API stopped waiting, and the servers to blame. */
+export interface Delay { pending: ("search" | "cache")[]; unavailable: ("broker" | "redis" | "search")[] }
+/** The answer to a write: the hotel, or a 202. */
+export interface Written extends Partial<Delay> { id?: Id; hotels?: { id: Id }[] }
 
 export type Action = "add" | "edit" | "remove";
-/** A committed write. Unless it has `arrived`, the API stopped waiting for it after `ms`. */
-export interface Outcome { action: Action; name: string; ms: number; arrived: boolean }
+/** A committed write. */
+export interface Outcome extends Delay { action: Action; id: Id; name: string; ms: number }

@@ -1,8 +1,10 @@
-// Draws hotels, facets and the outcomes of writes.
+// Draws hotels and facets.
 
 import { make } from "./dom.js";
 import { say } from "./words.js";
 
+/** @type {import("./types").Facet[]} */
+export const FACETS = ["city", "starName", "brand"];
 /** @type {Record<string, string>} */
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"' };
 
@@ -70,13 +72,4 @@ export function facet(name, values, chosen) {
     return make("label", "chip", Object.assign(make("input", ""), radio), value || say("any"));
   };
   return make("fieldset", "", make("legend", "", say(name)), ...[...new Set(["", ...values, chosen])].map(chip));
-}
-
-/**
- * @param {import("./types").Outcome} outcome
- * @returns {HTMLElement}
- */
-export function outcomeItem({ action, name, ms, arrived }) {
-  const what = make("div", "", make("b", "", name), say(arrived ? `${action}Arrived` : "accepted"));
-  return make("div", arrived ? "arrived" : "accepted", make("strong", "", !arrived && "> ", say("ms", ms)), what);
 }

@@ -3,18 +3,18 @@
 use axum::http::StatusCode;
 use rowrelay_web::Problem;
 
+use super::key::Key;
 use crate::input::Input;
 use crate::number;
 use crate::parameters::{DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, within};
 
 pub(crate) const FACETS: [&str; 3] = ["brand", "city", "starName"];
-/// Each character becomes a few clauses, of which the search server allows 1,024.
-pub(crate) const LONGEST_KEY: usize = 100;
+pub(crate) const LONGEST_KEY: usize = 1000;
 /// The search server's `max_result_window`.
 const WINDOW: i64 = 10_000;
 
 pub(super) struct Criteria {
-    pub key: Option<String>,
+    pub key: Option<Key>,
     pub exact: Vec<(&'static str, String)>,
     pub min_price: Option<i64>,
     pub max_price: Option<i64>,
@@ -38,6 +38,7 @@ impl Criteria {
         for facet in FACETS {
             exact.extend(input.exact(facet)?.map(|value| (facet, value)));
         }
+        exact.extend(input.integer("id")?.map(|id| ("id", id.to_string())));
         let order = order(input)?;
         let price = |field| -> Result<_, Problem> {
             Ok(input.integer(field)?.map(|price| price.clamp(i32::MIN.into(), i32::MAX.into())))
@@ -45,7 +46,7 @@ impl Criteria {
         let paging =
             |field, default, most| within(input.integer(field)?.or(Some(default)), field, 1..=most);
         Ok(Criteria {
-            key: input.words("key", LONGEST_KEY)?,
+            key: input.words("key", LONGEST_KEY)?.map(|typed| Key::new(&typed)),
             exact,
             min_price: price("minPrice")?,
             max_price: price("maxPrice")?,
@@ -88,7 +89,8 @@ fn place(typed: &str) -> Option<(f64, f64)> {
     let degrees = |typed, limit| {
         number::decimal(typed)?.parse::<f64>().ok().filter(|degrees| degrees.abs() <= limit)
     };
-    let (latitude, longitude) = typed.split_once([',', '，'])?;
+    let (latitude, longitude) =
+        typed.split_once([',', '，']).or_else(|| typed.split_once(char::is_whitespace))?;
     degrees(latitude, 90.0).zip(degrees(longitude, 180.0))
 }
 

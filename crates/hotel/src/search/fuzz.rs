@@ -23,6 +23,7 @@ fn body() -> impl Strategy<Value = Map<String, Value>> {
 fn paths(value: &Value, at: &str) -> Vec<String> {
     match value {
         Value::Array(items) => items.iter().flat_map(|item| paths(item, at)).collect(),
+        Value::Null => Vec::new(),
         Value::Object(members) => {
             members.iter().flat_map(|(name, inner)| paths(inner, &format!("{at}/{name}"))).collect()
         }
@@ -32,14 +33,16 @@ fn paths(value: &Value, at: &str) -> Vec<String> {
 
 fn requests(body: Map<String, Value>) -> Option<Value> {
     let criteria = Criteria::read(&Input(body)).ok()?;
-    Some(json!([query::hotels(&criteria, criteria.window().ok()?), query::facets(&criteria)]))
+    let (window, fit) = (criteria.window().ok()?, Fit::AtLeast(1));
+    let best_fit = criteria.key.as_ref().map(query::best_fit);
+    Some(json!([query::hotels(&criteria, fit, window), query::facets(&criteria, fit), best_fit]))
 }
 
 #[test]
 fn a_search_stays_within_the_servers_limits_and_its_text_adds_no_clause() {
     let usual = ["default", "score", "price"].into_iter().flat_map(|order| {
         let body = json!({
-            "key": "words", "brand": "b", "city": "c", "starName": "s", "minPrice": 1, "maxPrice": 2,
+            "key": "words 7天", "id": 1, "brand": "b", "city": "c", "starName": "s", "minPrice": 1, "maxPrice": 2,
             "location": "1, 2", "sortBy": order,
         });
         paths(&requests(serde_json::from_value(body).unwrap()).unwrap(), "")
@@ -59,10 +62,8 @@ fn a_search_stays_within_the_servers_limits_and_its_text_adds_no_clause() {
 #[test]
 fn a_prefix_is_literal_in_lucenes_patterns() {
     check(text(), |prefix| {
-        let request = query::completions(&prefix, SUGGESTIONS);
-        let pattern = request["aggs"]["suggest"]["terms"]["include"].as_str().unwrap();
-        let (mut pattern, mut literal) =
-            (pattern.strip_suffix(".*").unwrap().chars(), String::new());
+        let pattern = suggestion::literal(&prefix);
+        let (mut pattern, mut literal) = (pattern.chars(), String::new());
         while let Some(c) = pattern.next() {
             assert!(!".?+*|{}[]()\"#@&<>~".contains(c));
             // An escaped letter would be a class of characters.
