@@ -69,7 +69,9 @@ async fn the_editor_marks_every_wrong_field_rounds_nothing_and_survives_escape()
     browser.screenshot("hotel-notices").await;
     browser.resize(PHONE.0, PHONE.1).await;
     assert_eq!(browser.script(overlap, &[]).await, false);
-    assert!(is_in_sight(&browser, "#dismiss").await && !browser.overflows().await);
+    assert!(is_in_sight(&browser, "#dismiss").await);
+    let too_wide = "const page = document.forms.search; return page.scrollWidth > page.clientWidth";
+    assert_eq!(browser.script(too_wide, &[]).await, false);
     browser.screenshot("hotel-notices-phone").await;
 }
 

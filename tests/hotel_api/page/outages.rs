@@ -46,6 +46,7 @@ async fn the_page_names_the_server_that_is_down_and_refreshes_when_it_is_back() 
     browser.resize(PHONE.0, PHONE.1).await;
     browser.click("#language").await;
     browser.shows("#note", "搜索暂时不可用").await;
+    browser.shows("#facets", "不限").await;
     browser.screenshot("hotel-down-phone-zh").await;
     search.set(Link::Open);
 

@@ -61,6 +61,17 @@ export function card(hotel, act) {
 }
 
 /**
+ * An element that follows a change of language, even if no search succeeds to draw it again.
+ * @param {"legend" | "span"} tag
+ * @param {import("./words.js").Phrase} name
+ */
+function phrase(tag, name) {
+  const element = make(tag, "", say(name));
+  element.dataset.text = name;
+  return element;
+}
+
+/**
  * @param {import("./types").Facet} name
  * @param {string[]} values
  * @param {string} chosen
@@ -69,7 +80,7 @@ export function card(hotel, act) {
 export function facet(name, values, chosen) {
   const chip = (/** @type {string} */ value) => {
     const radio = { type: "radio", id: `${name}-${encodeURIComponent(value)}`, name, value, checked: value === chosen, defaultChecked: !value };
-    return make("label", "chip", Object.assign(make("input", ""), radio), value || say("any"));
+    return make("label", "chip", Object.assign(make("input", ""), radio), value || phrase("span", "any"));
   };
-  return make("fieldset", "", make("legend", "", say(name)), ...[...new Set(["", ...values, chosen])].map(chip));
+  return make("fieldset", "", phrase("legend", name), ...[...new Set(["", ...values, chosen])].map(chip));
 }

@@ -6,7 +6,7 @@ const ENGLISH = {
   docs: "API docs",
   otherLanguage: "中文",
   search: "Search",
-  keyHint: "Name, brand, place or pinyin",
+  keyHint: "Name, place or pinyin",
   suggestions: "Suggestions",
   filters: "Filters",
   any: "Any",
