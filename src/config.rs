@@ -4,6 +4,7 @@ mod environment;
 mod files;
 mod section;
 mod several;
+mod syntax;
 mod view_section;
 
 use std::path::{Path, PathBuf};
@@ -102,11 +103,8 @@ impl Config {
         let file = path.display();
         let text = read_text(path)
             .with_context(|| format!("cannot read {file} (`rowrelay init` prints a config)"))?;
-        let mut config: Config = toml::from_str(&text).map_err(|error| {
-            // The parser's own rendering quotes the line, which may hold a password.
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("{file}, line {}: {}", before.matches('\n').count() + 1, error.message())
-        })?;
+        let mut config: Config = toml::from_str(&text)
+            .map_err(|error| anyhow!("{file}, {}", syntax::describe(&text, &error)))?;
         // The config means the same from any working directory.
         let Config {
             ca_file,

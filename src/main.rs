@@ -1,5 +1,6 @@
 //! The binary: its commands, the config, and the wiring that builds the parts from the config.
 
+mod abridged;
 mod commands;
 mod config;
 mod identity;
@@ -12,6 +13,7 @@ use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
 use clap::Parser;
+use rowrelay_runtime::explain;
 use tracing_subscriber::EnvFilter;
 
 use crate::commands::{Cli, LogFormat, Verdict};
@@ -30,8 +32,8 @@ async fn main() -> ExitCode {
         Ok(Verdict::Finding) => ExitCode::from(1),
         Err(error) => {
             match log_format {
-                LogFormat::Text => eprintln!("error: {error:#}"),
-                LogFormat::Json => tracing::error!("{error:#}"),
+                LogFormat::Text => eprintln!("error: {}", explain(&error)),
+                LogFormat::Json => tracing::error!("{}", explain(&error)),
             }
             ExitCode::from(2)
         }

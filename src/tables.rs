@@ -33,7 +33,8 @@ pub struct Tables {
     /// Those that only views read, by [`Naming::identity`].
     view_only: BTreeMap<TableName, TableConfig>,
     pub projections: Vec<ProjectionConfig>,
-    /// Tables that a pattern matches but that cannot be followed, with the reason.
+    /// Tables that a pattern matches but that cannot be followed, with the reason. Of those whose
+    /// stores' names are taken, the first stands for all that its pattern matches.
     pub skipped: Vec<(TableName, String)>,
     /// Tables that a pattern matched and that are gone. They are followed until their sinks have ended.
     pub dropped: BTreeSet<TableName>,
@@ -139,10 +140,9 @@ impl Tables {
     pub fn same_as(&self, other: &Tables) -> bool {
         let routed =
             |table: &TableConfig| (table.name.clone(), table.columns.clone(), table.needs.clone());
-        let skipped = |(name, _): &(TableName, String)| name.clone();
         self.routed().map(routed).eq(other.routed().map(routed))
             && self.dropped == other.dropped
-            && self.skipped.iter().map(skipped).eq(other.skipped.iter().map(skipped))
+            && self.skipped == other.skipped
     }
 
     /// The places in the config, counted from 1, of the patterns that have no table.

@@ -37,6 +37,7 @@ mod invalidation;
 mod isolation;
 mod locks;
 mod manual;
+mod messages;
 mod named_outages;
 mod online_schema_change;
 mod outbox;

@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use rowrelay_change::SinkKind;
 use rowrelay_engine::Sink;
+use rowrelay_runtime::explain;
 use serde::Serialize;
 
 use crate::commands::output::Output;
@@ -63,7 +64,7 @@ async fn leftovers(system: &System, remove: bool, report: &mut Report) -> Result
         match cache.leftovers(engine, remove).await {
             Ok(0) => {}
             Ok(entries) => report.unused.push(Unused::Leftovers { name, entries }),
-            Err(error) => report.failed.push(Failed { name, error: format!("{error:#}") }),
+            Err(error) => report.failed.push(Failed { name, error: explain(&error) }),
         }
     }
     Ok(())

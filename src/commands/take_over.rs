@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use rowrelay_change::SinkName;
 use rowrelay_engine::{Mirror, Sink, Surplus};
 use rowrelay_mysql::Lease;
-use rowrelay_runtime::Refusal;
+use rowrelay_runtime::{Refusal, explain};
 use rowrelay_state::installation::Installation;
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::sinks;
@@ -55,7 +55,7 @@ pub async fn run(system: &System, Arguments { yes, output }: Arguments) -> Resul
     if yes {
         take_database(system, &mirrors).await?;
         for (mirror, listed) in mirrors.iter().zip(&mut stores) {
-            listed.refused = take_store(mirror).await.err().map(|error| format!("{error:#}"));
+            listed.refused = take_store(mirror).await.err().map(|error| explain(&error));
         }
     }
     let verdict = Verdict::fine_if(stores.iter().all(|listed| listed.refused.is_none()));

@@ -29,5 +29,5 @@ pub fn read_text(path: &Path) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "it is not UTF-8 text; save it as UTF-8");
     // Line ends inside a multi-line expression would otherwise reach its result.
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

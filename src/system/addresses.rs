@@ -61,7 +61,10 @@ pub fn mysql(setting: &Option<SecretString>, ca: Option<String>) -> Result<Mysql
     let mode = spelling(typed, &SSL_MODES)
         .ok_or_else(|| anyhow!("{VARIABLE}: `ssl-mode` is one of {}", SSL_MODES.join(", ")))?;
     parameters.insert("ssl-mode", mode.to_owned());
-    Ok(Mysql { url: join(base, parameters).into(), ca: ca.filter(|_| !has_own_ca) })
+    Ok(Mysql {
+        url: join(without_last_slash(base), parameters).into(),
+        ca: ca.filter(|_| !has_own_ca),
+    })
 }
 
 pub fn amqp(setting: &Option<SecretString>) -> Result<Vec<String>> {
@@ -69,7 +72,11 @@ pub fn amqp(setting: &Option<SecretString>) -> Result<Vec<String>> {
         setting.is_some(),
         r#"set AMQP_URL, or `amqp_url` in the config; to run without RabbitMQ, put transport = "direct" at the top of the config"#
     );
-    list(setting, "AMQP_URL", &AMQP_PARAMETERS)
+    let tidy = |url: String| {
+        let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        format!("{}{query}", without_last_slash(base))
+    };
+    Ok(list(setting, "AMQP_URL", &AMQP_PARAMETERS)?.into_iter().map(tidy).collect())
 }
 
 pub fn elasticsearch(setting: &Option<SecretString>) -> Result<Vec<String>> {
@@ -117,6 +124,12 @@ fn list(
             split(url.trim(), variable, known).map(|(base, parameters)| join(base, parameters))
         })
         .collect()
+}
+
+/// A client would take the slash for a part of the database's or the vhost's name. After RabbitMQ's
+/// port it would name the vhost with an empty name, and not the default one.
+fn without_last_slash(base: &str) -> &str {
+    if base.ends_with("://") { base } else { base.trim_end_matches('/') }
 }
 
 fn given<'a>(setting: &'a Option<SecretString>, variable: &str) -> Result<&'a str> {

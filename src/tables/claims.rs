@@ -13,7 +13,10 @@ pub struct Claims {
     naming: Naming,
     /// By [`Naming::identity`].
     names: HashSet<TableName>,
-    sinks: HashSet<SinkName>,
+    /// The config's `name`.
+    own: String,
+    /// Each sink, with the projection that writes to it, as messages name that.
+    sinks: HashMap<SinkName, String>,
     /// The first index to use each name. Only those that share a name can clash, and
     /// comparing every pair would take seconds among a thousand tables.
     indices: HashMap<String, Rc<rowrelay_search::Settings>>,
@@ -29,7 +32,8 @@ impl Claims {
         Claims {
             naming,
             names: HashSet::new(),
-            sinks: HashSet::new(),
+            own: name.to_owned(),
+            sinks: HashMap::new(),
             indices: HashMap::new(),
             prefixes,
             entries: EntryNames::beside(name),
@@ -53,10 +57,11 @@ impl Claims {
                 !sinks[..place].contains(sink),
                 "{projection} writes to `{sink}` twice; give each its own `index` or `prefix`"
             );
-            ensure!(
-                !self.sinks.contains(sink),
-                "two tables write to `{sink}`; each table or view needs its own"
-            );
+            if let Some(first) = self.sinks.get(sink) {
+                bail!(
+                    "{first} already writes to `{sink}`; each table or view needs its own `index` or `prefix`"
+                );
+            }
         }
         for (place, index) in projection.search.iter().enumerate() {
             let related = used_names(index).filter_map(|name| self.indices.get(&name));
@@ -67,6 +72,11 @@ impl Claims {
         }
         let start = |cache: &rowrelay_cache::Settings| format!("{}:", cache.prefix);
         for (place, cache) in projection.cache.iter().enumerate() {
+            ensure!(
+                cache.prefix != self.own,
+                "the prefix `{}` is the config's `name`, under which Rowrelay keeps its bookkeeping; choose another",
+                self.own
+            );
             // One that it continues, or that continues it, is its neighbour in sorted order.
             let before = self.prefixes.range(..start(cache)).next_back();
             let after = self.prefixes.range(start(cache)..).next();
@@ -86,7 +96,7 @@ impl Claims {
             used_names(&index)
                 .for_each(|name| _ = self.indices.entry(name).or_insert(index.clone()));
         }
-        self.sinks.extend(sinks);
+        self.sinks.extend(sinks.into_iter().map(|sink| (sink, projection.to_string())));
         self.names.insert(self.naming.identity(&projection.name));
         Ok(())
     }

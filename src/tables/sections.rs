@@ -1,8 +1,9 @@
 //! Gives each table its section, and each section its projection.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rowrelay_change::{Capture, TableName};
 use rowrelay_mysql::Naming;
 use rowrelay_replication::Filter;
@@ -11,7 +12,11 @@ use rowrelay_view::Definition;
 
 use super::claims::Claims;
 use super::{ProjectionConfig, Rows, TableConfig, Tables, is_shadow};
+use crate::abridged::abridged;
 use crate::config::Config;
+
+/// The matched tables whose index, prefix or keys another has taken, by their section's index.
+type Clashes = BTreeMap<usize, Vec<(TableName, anyhow::Error)>>;
 
 impl Tables {
     /// Each candidate comes with whether it has a primary key.
@@ -45,9 +50,11 @@ impl Tables {
             claims.take(&view)?;
             tables.projections.push(view);
         }
+        let mut clashes = Clashes::new();
         for (name, has_key) in candidates {
-            tables.add_candidate(name, has_key, claims);
+            tables.add_candidate(name, has_key, claims, &mut clashes);
         }
+        tables.skipped.extend(clashes.values().filter_map(|clashes| as_one_cause(clashes)));
         if tables.has_patterns() {
             tables.sort();
         }
@@ -96,17 +103,21 @@ impl Tables {
         }
     }
 
-    fn add_candidate(&mut self, name: TableName, has_key: bool, claims: &mut Claims) {
+    fn add_candidate(
+        &mut self,
+        name: TableName,
+        has_key: bool,
+        claims: &mut Claims,
+        clashes: &mut Clashes,
+    ) {
         let Some(index) = self.matching(&name) else { return };
         if !self.knows(&name) {
-            let added = match has_key || !self.config.tables[index].key.is_empty() {
-                true => self.add_table(name.clone(), index, claims),
-                false => Err(anyhow!("it has no primary key")),
-            };
-            if let Err(reason) = added {
-                self.places.insert(self.naming.identity(&name), None);
-                self.skipped.push((name.clone(), reason.to_string()));
+            if !has_key && self.config.tables[index].key.is_empty() {
+                self.skipped.push((name.clone(), "it has no primary key".to_owned()));
+            } else if let Err(reason) = self.add_table(name.clone(), index, claims) {
+                clashes.entry(index).or_default().push((name.clone(), reason));
             }
+            self.places.entry(self.naming.identity(&name)).or_insert(None);
         }
         let Some(table) = self.exactly(&name) else { return };
         let others = self.all_matching(&name).filter(|&index| table.pattern != Some(index));
@@ -183,4 +194,18 @@ impl Tables {
             }
         }
     }
+}
+
+/// One line of the config causes all the clashes of its section, so they are reported together.
+fn as_one_cause(clashes: &[(TableName, anyhow::Error)]) -> Option<(TableName, String)> {
+    let ((first, reason), others) = clashes.split_first()?;
+    let others = match others {
+        [] => String::new(),
+        _ => format!(" The same goes for {}.", abridged(others.iter().map(|(name, _)| name))),
+    };
+    let reason = format!(
+        "{reason}.{others} Under `match`, put `{{schema}}` and `{{table}}` into the names of its stores, \
+         or give the [[table]] a `name` to follow them as the shards of one table"
+    );
+    Some((first.clone(), reason))
 }

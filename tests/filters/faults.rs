@@ -9,7 +9,7 @@ async fn a_condition_that_does_not_fit_stops_only_its_sink_which_loses_nothing()
     let members = Members::new("outbox").await;
     let world = &members.world;
     members.configure(&filtered("deleted = 0"));
-    world.rowrelay(&["doctor"]).finish().await.expect_error("`where` is not SQL");
+    world.rowrelay(&["doctor"]).finish().await.expect_error("write `==` for `=`");
 
     world.sql("ALTER TABLE members MODIFY city ENUM('Oslo', 'Rome')").await;
     members.configure(&filtered("city == 'oslo'"));

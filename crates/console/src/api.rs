@@ -14,6 +14,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use rowrelay_diagnosis::Trace;
 use rowrelay_mysql::is_unavailable;
+use rowrelay_runtime::explain;
 use rowrelay_web::{Problem, body_limit};
 use serde::Deserialize;
 
@@ -63,6 +64,6 @@ impl IntoResponse for Failure {
         } else {
             StatusCode::UNPROCESSABLE_ENTITY
         };
-        Problem::new(status, format!("{:#}", self.0)).into_response()
+        Problem::new(status, explain(&self.0)).into_response()
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures::{StreamExt, stream};
-use rowrelay_runtime::within;
+use rowrelay_runtime::{explain, within};
 use serde::Serialize;
 
 pub(crate) const ANSWER_LIMIT: Duration = Duration::from_secs(8);
@@ -31,7 +31,7 @@ impl<T> Seen<T> {
 
 impl<T> From<Result<T>> for Seen<T> {
     fn from(answer: Result<T>) -> Seen<T> {
-        answer.map_or_else(|error| Seen::Down { error: format!("{error:#}") }, Seen::Up)
+        answer.map_or_else(|error| Seen::Down { error: explain(&error) }, Seen::Up)
     }
 }
 
@@ -58,7 +58,7 @@ pub async fn ask_each<T, F: Future<Output = Result<T>>>(
             match &answer {
                 Err(error) if started.elapsed() >= SLOW => {
                     if answered.load(Relaxed) == before {
-                        silence.get_or_init(|| format!("{error:#}"));
+                        silence.get_or_init(|| explain(&error));
                     }
                 }
                 _ => _ = answered.fetch_add(1, Relaxed),

@@ -12,6 +12,7 @@ mod facts;
 mod field;
 mod filters;
 mod inference;
+mod mistakes;
 mod omission;
 mod parse;
 mod revision;

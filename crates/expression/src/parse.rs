@@ -6,12 +6,16 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, U
 
 use crate::decimal::Decimal;
 use crate::tree::{Call, Form, Node, Operator, Relation};
-use crate::{filters, omission};
+use crate::{filters, mistakes, omission};
 
 /// Everything that reads a tree recurses, and minijinja does not bound a chain such as `a + a + …`.
 const DEEPEST: usize = 150;
 
 pub fn expression(source: &str) -> Result<Node> {
+    tree_of(source).map_err(|error| mistakes::find(source).map_or(error, anyhow::Error::msg))
+}
+
+fn tree_of(source: &str) -> Result<Node> {
     // minijinja panics on what follows a stray `}}`. Inside brackets it is a syntax error.
     if source.contains("}}") {
         template(&format!("{{{{ ({source}) }}}}"))?;

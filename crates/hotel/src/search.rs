@@ -10,7 +10,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
-use rowrelay_runtime::within;
+use rowrelay_runtime::{explain, within};
 use rowrelay_web::{JsonObject, Problem};
 use serde::Serialize;
 use serde_json::Value;
@@ -119,7 +119,7 @@ impl App {
         })
         .await;
         answer.map_err(|error| {
-            tracing::warn!(error = format!("{error:#}"), "a hotel search failed");
+            tracing::warn!(error = explain(&error), "a hotel search failed");
             unavailable("search is unavailable; see `rowrelay status`")
         })
     }

@@ -51,7 +51,10 @@ impl Table {
     /// Asks MySQL every time, so that a column added a moment ago is never missed.
     pub async fn schema(&self) -> Result<Schema> {
         let schema = match self.database.describe(&self.name, &self.key).await? {
-            Ok(schema) => self.columns.narrow(Schema { zone: self.zone, ..schema })?,
+            Ok(schema) => {
+                self.columns.check_grants(&self.database, &schema).await?;
+                self.columns.narrow(Schema { zone: self.zone, ..schema })?
+            }
             Err(error) => refuse!("{error}"),
         };
         self.remember(schema.clone().into());

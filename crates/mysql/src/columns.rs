@@ -3,7 +3,10 @@
 use anyhow::Result;
 use rowrelay_change::Row;
 use rowrelay_runtime::refuse;
-use rowrelay_schema::{Schema, same_column};
+use rowrelay_schema::{Schema, same_column, sql};
+use sqlx::AssertSqlSafe;
+
+use crate::{Database, errno, error_number};
 
 /// A table's `columns` or `exclude`. The default lets every column out.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -59,11 +62,38 @@ impl Columns {
         safe
     }
 
+    /// Refuses a listed column that grants may be hiding. MySQL answers for it as for a misspelt one,
+    /// and taking it out of `exclude` would let it out, since the binlog and payloads heed no grants.
+    pub async fn check_grants(&self, database: &Database, schema: &Schema) -> Result<()> {
+        let seen = schema.columns.iter().map(|column| column.name.as_str());
+        let Some(name) = self.missing(seen.clone()) else { return Ok(()) };
+        let (table, quoted) = (&schema.table, sql::table(&schema.table));
+        let whole = database.fetch(AssertSqlSafe(format!("SELECT * FROM {quoted} WHERE FALSE")));
+        let denied = whole.await.err().and_then(|error| error_number(&error));
+        if !matches!(denied, Some(errno::TABLE_DENIED | errno::COLUMN_DENIED)) {
+            return Ok(());
+        }
+        let cause = format!(
+            "table `{table}`: this MySQL user may SELECT only some of its columns, and sees none named `{name}`"
+        );
+        let wanted = Vec::from_iter(seen.filter(|column| !self.excludes(column)));
+        match self.rule {
+            Rule::Only(_) => {
+                refuse!("{cause}. Grant SELECT on that column, or take it out of `columns`")
+            }
+            Rule::Exclude(_) => refuse!(
+                "{cause}, so `exclude` cannot be checked for a typo. Write `columns = {wanted:?}` in its place"
+            ),
+        }
+    }
+
     /// Leaves the columns that may leave, or refuses a table that the config does not fit.
     pub fn narrow(&self, mut schema: Schema) -> Result<Schema> {
         let table = &schema.table;
         let excluded_key = schema.key.iter().find(|column| self.excludes(&column.name));
         let missing = self.missing(schema.columns.iter().map(|column| column.name.as_str()));
+        // A name that was pasted may differ by a character that cannot be seen.
+        let missing = missing.map(|name| name.escape_debug());
         match (&self.rule, excluded_key.map(|column| &column.name), missing) {
             (Rule::Exclude(_), Some(name), _) => {
                 refuse!("table `{table}`: `exclude` lists `{name}`, which is part of the key")

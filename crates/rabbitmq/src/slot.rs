@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Error, Result};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt};
+use rowrelay_runtime::explain;
 
 /// The error is kept as text, since every caller needs a copy.
 type Attempt<T> = Shared<BoxFuture<'static, Result<T, String>>>;
@@ -33,7 +34,7 @@ impl<T: Clone + Send + Sync + 'static> Slot<T> {
             match latest.as_ref().filter(is_current) {
                 Some(attempt) => attempt.clone(),
                 None => {
-                    let attempt = open().map_err(|error| format!("{error:#}")).boxed().shared();
+                    let attempt = open().map_err(|error| explain(&error)).boxed().shared();
                     // It ends even if its callers give up, or the next would get a stale outcome.
                     tokio::spawn(attempt.clone());
                     latest.insert(attempt).clone()

@@ -42,7 +42,7 @@ where
         // Boxed: a debug build copies a role's large future into every frame above it.
         let error = match Box::pin(attempt()).await {
             Ok(value) => return Some(value),
-            Err(error) => format!("{error:#}"),
+            Err(error) => crate::explain(&error),
         };
         if started.elapsed() > STEADY {
             pauses = policy.build();

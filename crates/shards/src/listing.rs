@@ -37,7 +37,18 @@ impl Shards {
             }
         }
         self.check_missing(&shards).await?;
+        self.check_grants(&shards).await?;
         Listing::new(&self.definition, shards)
+    }
+
+    /// A listed column that no shard seems to have may only be hidden from this user.
+    async fn check_grants(&self, shards: &[Schema]) -> Result<()> {
+        let (rule, Some(first)) = (self.definition.rule.clone(), shards.first()) else {
+            return Ok(());
+        };
+        let mut required = rule.names().to_vec();
+        required.retain(|name| shards.iter().all(|shard| find(&shard.columns, name).is_none()));
+        Columns { rule, required }.check_grants(&self.database, first).await
     }
 
     /// A version is drawn by a commit, which must not be visible before the change that it follows.

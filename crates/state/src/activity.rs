@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rowrelay_mysql::{Database, is_unavailable};
+use rowrelay_runtime::explain;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -175,7 +176,7 @@ impl Activity {
         if is_unavailable(error) {
             return true;
         }
-        let error = Some(format!("{error:#}").chars().take(ERROR_CHARS).collect());
+        let error = Some(explain(&error).chars().take(ERROR_CHARS).collect());
         self.change(|entry| {
             let is_new = entry.error != error;
             let is_old = entry.saved.is_none_or(|at| at.elapsed() >= RENEW_EVERY);

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use rowrelay_change::TableName;
 use rowrelay_engine::fingerprint;
 use rowrelay_mysql::Database;
+use rowrelay_runtime::Lookalike;
 use rowrelay_schema::Zone;
 use serde::Deserialize;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Word};
 
 use crate::analysis::Analysis;
 use crate::catalog::{Base, Catalog};
@@ -59,6 +60,9 @@ impl TryFrom<String> for Query {
         );
         let text = Text::new(source.trim_start_matches('\u{feff}'));
         let text = text.map_err(|error| anyhow::anyhow!("`query` is not SQL: {error}"))?;
+        if let Some(lookalike) = (0..text.len()).find_map(|index| pasted(text.token(index))) {
+            anyhow::bail!("`query` is not SQL: {lookalike}");
+        }
         let first = (0..text.len()).find(|&index| *text.token(index) != Token::LParen);
         first
             .filter(|&first| text.is(first, &["SELECT", "WITH"]))
@@ -70,6 +74,12 @@ impl TryFrom<String> for Query {
         ensure!(!writes && !text.has(&["INTO"]), "`query` must be one SELECT that writes nothing");
         Ok(Query(text.into()))
     }
+}
+
+/// MySQL would take such a space or quote for a part of a name, and complain of something else.
+fn pasted(token: &Token) -> Option<Lookalike> {
+    let Token::Word(Word { value, quote_style: None, .. }) = token else { return None };
+    value.chars().filter_map(Lookalike::of).find(|found| found.is_blank() || found.is_quote())
 }
 
 impl Query {

@@ -1,7 +1,7 @@
 use std::fmt::{self, Display};
 
 use anyhow::Result;
-use rowrelay_runtime::Refusal;
+use rowrelay_runtime::{Refusal, explain};
 use serde::Serialize;
 
 /// The checks that were made, in order.
@@ -34,7 +34,7 @@ impl Report {
     }
 
     pub(super) fn fault(&mut self, subject: &str, cause: impl Display, fix: impl Display) {
-        let (subject, detail) = (subject.to_owned(), format!("{cause:#}"));
+        let (subject, detail) = (subject.to_owned(), explain(&cause));
         self.checks.push(Check {
             subject,
             ok: false,
@@ -51,7 +51,7 @@ impl Report {
 
     /// At start-up a check that takes too long is given up, and the part meets any fault itself.
     pub(super) fn unchecked(&mut self, subject: &str, cause: anyhow::Error) {
-        self.advise(subject, format!("it was not checked: {cause:#}"));
+        self.advise(subject, format!("it was not checked: {}", explain(&cause)));
     }
 
     /// Adds the report of a check that was made apart, and returns whether that passed.

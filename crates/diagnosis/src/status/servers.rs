@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_change::SinkKind;
 use rowrelay_engine::{Engine, Sink};
-use rowrelay_runtime::{TimedOut, within};
+use rowrelay_runtime::{TimedOut, explain, within};
 use rowrelay_transport::Depth;
 use serde::Serialize;
 
@@ -110,7 +110,7 @@ pub async fn ask_mysql(setup: &Setup) -> (Seen<MysqlStatus>, Answer) {
         (Ok(_), Err(error)) if error.is::<TimedOut>() => {
             Answer::Slow("MySQL answers, but too slowly for its state to be read".to_owned())
         }
-        (_, Err(error)) => Answer::Down(format!("{error:#}")),
+        (_, Err(error)) => Answer::Down(explain(&error)),
         (timed, Ok(_)) => timed.map_or(Answer::Prompt, |(_, answer)| answer),
     };
     (status.into(), answer)
@@ -127,7 +127,7 @@ pub async fn ask_broker(
     Some(match broker_status(engine, sinks).await {
         Ok((status, answer)) => (Seen::Up(status), answer),
         Err(error) => {
-            let error = format!("{error:#}");
+            let error = explain(&error);
             (Seen::Down { error: error.clone() }, Answer::Down(error))
         }
     })
@@ -156,5 +156,5 @@ pub async fn ask_stores(servers: Vec<&StoreServer>) -> Vec<(Server, Answer)> {
 async fn ask_store(store: &StoreServer) -> (Server, Answer) {
     let server = Server::of(store.kind);
     let timed = server.time(|| (store.check)()).await;
-    (server, timed.map_or_else(|error| Answer::Down(format!("{error:#}")), |((), answer)| answer))
+    (server, timed.map_or_else(|error| Answer::Down(explain(&error)), |((), answer)| answer))
 }

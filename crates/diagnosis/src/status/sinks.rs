@@ -8,7 +8,7 @@ use futures::future::join_all;
 use rowrelay_change::{Capture, SinkKind, SinkName};
 use rowrelay_engine::{Mirror, Sink};
 use rowrelay_mysql::{Database, Table};
-use rowrelay_runtime::{Refusal, within};
+use rowrelay_runtime::{Refusal, explain, within};
 use rowrelay_state::fan_outs::{self, Summary};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::parked::{self, Cause};
@@ -161,7 +161,7 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
         match stores.remove(&status.name) {
             Some(Ok(Inspection::Fits { outdated })) => status.outdated = outdated,
             Some(Ok(Inspection::Refused(why))) => status.refusal = Some(why),
-            Some(Err(error)) => status.store_error = Some(format!("{error:#}")),
+            Some(Err(error)) => status.store_error = Some(explain(&error)),
             None => {}
         }
     }
@@ -238,7 +238,7 @@ async fn check_server(mirrors: Vec<&Mirror>) -> Vec<(SinkName, Result<Inspection
                         && !Refusal::stops_all(&error)
                         && mirror.projection.as_table().is_none() =>
                 {
-                    return Ok(Inspection::Refused(format!("{error:#}")));
+                    return Ok(Inspection::Refused(explain(&error)));
                 }
                 origin => origin?,
             };

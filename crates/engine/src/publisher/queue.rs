@@ -10,7 +10,7 @@ use chrono::Utc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rowrelay_change::{Message, SinkName, TableName};
-use rowrelay_runtime::failpoint;
+use rowrelay_runtime::{explain, failpoint};
 use rowrelay_state::activity::Activity;
 use rowrelay_transport::{Confirmation, Fact, Sender, Serial};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
@@ -195,7 +195,7 @@ impl Engine {
             if self.transport.is_blocked().await.is_err() {
                 return Err(error);
             } else if Instant::now() >= limit {
-                tracing::warn!(%sink, error = format!("{error:#}"), "its queue cannot be declared");
+                tracing::warn!(%sink, error = explain(&error), "its queue cannot be declared");
                 return Ok(false);
             }
             sleep(PAUSE).await;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use rowrelay_mysql::Lease;
+use rowrelay_runtime::explain;
 use rowrelay_schema::Schema;
 use rowrelay_state::sinks;
 use tokio::time::timeout;
@@ -37,7 +38,7 @@ impl Judge<'_> {
         let (mirror, schema, mut drift) = (self.reconciler.mirror, self.schema, Vec::new());
         for _ in 0..ROUNDS {
             if !suspects.is_empty() && found.behind.is_none() {
-                found.behind = self.caught_up().await.err().map(|why| format!("{why:#}"));
+                found.behind = self.caught_up().await.err().map(|why| explain(&why));
             }
             if suspects.is_empty() || found.behind.is_some() {
                 break;

@@ -11,7 +11,7 @@ use crate::fingerprint;
 
 /// Says which rows a store holds. To the store, any other row is deleted.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(transparent)]
 pub struct Filter(Field);
 
 impl Filter {
@@ -34,16 +34,5 @@ impl Filter {
 
     pub fn fingerprint(&self) -> String {
         fingerprint(&String::from(self.0.clone()))
-    }
-}
-
-impl TryFrom<String> for Filter {
-    type Error = String;
-
-    fn try_from(source: String) -> Result<Filter, String> {
-        // The key's name invites SQL.
-        Field::try_from(source).map(Filter).map_err(|error| {
-            format!("{error}. `where` is not SQL: write `==`, `and`, `in [1, 2]` and `is none`")
-        })
     }
 }

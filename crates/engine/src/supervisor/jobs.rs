@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rowrelay_change::{SinkKind, SinkName, Version};
 use rowrelay_mysql::Lease;
-use rowrelay_runtime::Refusal;
+use rowrelay_runtime::{Refusal, explain};
 use rowrelay_state::activity::Activity;
 use rowrelay_state::progress::Work;
 use rowrelay_state::sinks::{self, Sinks};
@@ -277,7 +277,7 @@ fn report<T>(mirror: &Mirror, activity: &Activity, result: Result<T>) -> Option<
         Err(error) => error,
     };
     if activity.failed(&error) {
-        let error = format!("{error:#}");
+        let error = explain(&error);
         tracing::warn!(error, "supervising {} failed and will be tried again", mirror.name());
     }
     None

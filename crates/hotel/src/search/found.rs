@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rowrelay_change::Key;
 use rowrelay_mysql::Database;
-use rowrelay_runtime::within;
+use rowrelay_runtime::{explain, within};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -72,7 +72,7 @@ async fn heal(app: Arc<App>, keys: Vec<Key>) {
     let Ok(_only_one) = app.healing.try_acquire() else { return };
     for store in &app.backends.stores {
         if let Err(error) = within(HEALING_LIMIT, "a store", store.heal(keys.clone())).await {
-            tracing::warn!(error = format!("{error:#}"), "foreign hotel documents were not healed");
+            tracing::warn!(error = explain(&error), "foreign hotel documents were not healed");
         }
     }
 }
@@ -82,7 +82,7 @@ async fn read_rows(database: &Database, ids: &[&str]) -> HashMap<String, Found> 
     let ids: Vec<i64> = ids.iter().filter_map(|id| id.parse().ok()).collect();
     let rows = within(MYSQL_LIMIT, "MySQL", store::find_all(database, &ids)).await;
     let rows = rows.unwrap_or_else(|error| {
-        let error = format!("{error:#}");
+        let error = explain(&error);
         tracing::warn!(error, "a search left out hotels whose documents have another shape");
         Vec::new()
     });

@@ -6,6 +6,7 @@ use anyhow::Result;
 use rowrelay_change::{Change, Key, Op};
 use rowrelay_engine::{Published, Route};
 use rowrelay_mysql::{Patience, Refresh, is_unavailable};
+use rowrelay_runtime::explain;
 use rowrelay_schema::Selection;
 
 use super::Forwarder;
@@ -94,7 +95,7 @@ impl Forwarder<'_> {
             return Err(error);
         }
         if !std::mem::replace(&mut self.is_unreadable, true) {
-            let (table, error) = (&route.table.name, format!("{error:#}"));
+            let (table, error) = (&route.table.name, explain(&error));
             tracing::warn!(%table, error, "cannot read the table; its outbox rows wait");
         }
         self.waiting.extend(entries);
