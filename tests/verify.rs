@@ -1,6 +1,7 @@
 //! `rowrelay verify` finds drift exactly, mends it, and does not take lag for it.
 
 mod behind;
+mod everything;
 mod under_load;
 
 use reqwest::Method;

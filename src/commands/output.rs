@@ -28,6 +28,10 @@ impl Verdict {
 }
 
 impl Output {
+    pub fn is_json(self) -> bool {
+        self.json
+    }
+
     pub fn print(self, report: &(impl Serialize + Display)) -> Result<()> {
         if self.json {
             print(format!("{}\n", serde_json::to_string_pretty(report)?))

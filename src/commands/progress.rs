@@ -29,9 +29,19 @@ pub async fn show<T>(
     pace: &Pace,
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
+    show_as(sink.name().to_string(), sink, pace, work).await
+}
+
+/// The same, with this text before the bar.
+pub async fn show_as<T>(
+    label: String,
+    sink: &impl Sink,
+    pace: &Pace,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let estimate = sink.projection().estimated_rows().await?;
     let bar = ProgressBar::new(estimate).with_style(ProgressStyle::with_template(TEMPLATE)?);
-    let bar = bar.with_prefix(sink.name().to_string()).with_finish(ProgressFinish::AndClear);
+    let bar = bar.with_prefix(label).with_finish(ProgressFinish::AndClear);
     let mut work = std::pin::pin!(work);
     loop {
         if let Ok(result) = tokio::time::timeout(Duration::from_millis(200), &mut work).await {

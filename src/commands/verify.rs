@@ -1,18 +1,21 @@
 //! `rowrelay verify`.
 
-use std::fmt;
+mod outages;
+mod report;
+
+use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rowrelay_change::{SinkName, TableName};
-use rowrelay_engine::{
-    Comparison, Engine, Mirror, Reconciler, Remedy, Sink, Verification, WrongCount,
-};
+use rowrelay_change::TableName;
+use rowrelay_engine::{Comparison, Engine, Mirror, Reconciler, Remedy, Sink};
+use rowrelay_runtime::explain;
 use rowrelay_state::parked::{self, Cause};
 use rowrelay_state::sinks;
-use serde::Serialize;
 
-use crate::commands::output::{Output, Verdict};
+use self::outages::Outages;
+use self::report::{Failed, Report, Summary, Verified};
+use crate::commands::output::{Output, Verdict, print};
 use crate::commands::progress;
 use crate::commands::target::Target;
 use crate::system::System;
@@ -39,56 +42,58 @@ pub struct Arguments {
     output: Output,
 }
 
-#[derive(Default, Serialize)]
-struct Report {
-    sinks: Vec<Verified>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    failed: Vec<Failed>,
-}
-
-/// A sink that could not be compared.
-#[derive(Serialize)]
-struct Failed {
-    sink: SinkName,
-    error: String,
-}
-
-#[derive(Serialize)]
-struct Verified {
-    sink: SinkName,
-    /// `clean`, `behind`, `drift` or `repaired`.
-    state: &'static str,
-    #[serde(flatten)]
-    found: Verification,
-}
-
+/// It takes one sink at a time, so that comparing everything loads the servers no more than one table does.
 pub async fn run(system: &System, arguments: Arguments) -> Result<Verdict> {
     let engine = &system.engine(system.plan()?)?;
     let named = arguments.name.as_ref().map(|name| system.projection_named(name)).transpose()?;
-    let mut report = Report::default();
-    for mirror in &arguments.target.mirrors(system, named).await? {
-        match verify(engine, mirror, &arguments).await {
-            Ok(verified) => report.sinks.push(verified),
+    let mirrors = arguments.target.mirrors(system, named).await?;
+    let (mut verified, mut failed, mut outages) = (Vec::new(), Vec::new(), Outages::default());
+    for (done, mirror) in mirrors.iter().enumerate() {
+        let (sink, place) = (mirror.name().clone(), format!("{} of {}", done + 1, mirrors.len()));
+        if named.is_none() && !stderr().is_terminal() {
+            tracing::info!(%sink, "comparing sink {place}");
+        }
+        let attempt = async {
+            outages.check(mirror).await?;
+            verify(engine, mirror, format!("{place}: {sink}"), &arguments).await
+        };
+        match attempt.await {
+            Ok(result) => {
+                if !arguments.output.is_json() {
+                    print(&result)?;
+                }
+                verified.push(result);
+            }
             Err(error) if named.is_some() => return Err(error),
             // One table or view that is at fault must not hide the state of the others.
-            Err(error) => report
-                .failed
-                .push(Failed { sink: mirror.name().clone(), error: format!("{error:#}") }),
+            Err(error) => {
+                outages.suspect(sink.kind());
+                let (table, error) = (mirror.projection.name().clone(), explain(&error));
+                failed.push(Failed { sink, table, error });
+            }
         }
     }
-    arguments.output.print(&report)?;
-    let failed = Vec::from_iter(report.failed.iter().map(|failed| failed.sink.as_str()));
-    ensure!(failed.is_empty(), "these could not be compared: {}", failed.join(", "));
-    Ok(Verdict::fine_if(report.sinks.iter().all(|verified| verified.state != "drift")))
+    let report = Report::new(verified, failed);
+    if named.is_none() || arguments.output.is_json() {
+        arguments.output.print(&report)?;
+    }
+    let Summary { sinks, drift, failed, .. } = report.summary;
+    ensure!(failed == 0, "{failed} of {sinks} sinks could not be compared");
+    Ok(Verdict::fine_if(drift == 0))
 }
 
-async fn verify(engine: &Engine, mirror: &Mirror, arguments: &Arguments) -> Result<Verified> {
+async fn verify(
+    engine: &Engine,
+    mirror: &Mirror,
+    label: String,
+    arguments: &Arguments,
+) -> Result<Verified> {
     let remedy = if arguments.repair { Remedy::Repair } else { Remedy::Report };
     let patience = Duration::from_secs(arguments.wait.into());
     let comparison = Comparison { remedy, patience, from_start: arguments.from_start };
     let pace = &arguments.limit.pace();
     let reconciler = Reconciler { engine, mirror, pace };
-    let found = progress::show(mirror, pace, reconciler.verify(comparison)).await?;
+    let found = progress::show_as(label, mirror, pace, reconciler.verify(comparison)).await?;
     // Rows that the store refuses have a finding of their own.
     let parked = parked::count(&engine.database, mirror.name().as_str(), Cause::Refused).await?;
     let unexplained = found.unrepaired.unwrap_or(found.drifted_rows()).saturating_sub(parked);
@@ -101,66 +106,10 @@ async fn verify(engine: &Engine, mirror: &Mirror, arguments: &Arguments) -> Resu
         (false, _) if found.behind.is_some() => "behind",
         (false, _) => "clean",
     };
-    Ok(Verified { sink: mirror.name().clone(), state, found })
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.sinks.iter().try_for_each(|verified| verified.fmt(f))?;
-        let mut failed = self.failed.iter();
-        failed.try_for_each(|Failed { sink, error }| writeln!(f, "{sink}: not compared: {error}"))
-    }
-}
-
-impl fmt::Display for Verified {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Verified { sink, state, found } = self;
-        let Verification { rows, missing, stale, extra, .. } = found;
-        writeln!(
-            f,
-            "{sink}: {state}. {rows} rows; {missing} missing, {stale} stale, {extra} extra"
-        )?;
-        if let Some(rows) = found.resumed_after {
-            writeln!(
-                f,
-                "  resumed after {rows} rows that an earlier run compared; --from-start compares them again"
-            )?;
-        }
-        for difference in &found.differences {
-            let fault = format!("{:?}", difference.fault).to_lowercase();
-            let key = difference.key.as_str().escape_debug();
-            let line = format!("  {fault:<7} {key}  {}", difference.fields.join(", "));
-            writeln!(f, "{}", line.trim_end())?;
-        }
-        let unlisted = found.drifted_rows().saturating_sub(found.differences.len() as u64);
-        if unlisted > 0 {
-            writeln!(f, "  and {unlisted} more")?;
-        }
-        let fields = found.differences.iter().flat_map(|difference| &difference.fields);
-        rowrelay_diagnosis::legend(fields).try_for_each(|line| writeln!(f, "  {line}"))?;
-        for WrongCount { group, right, published } in &found.wrong_counts {
-            let group = match group {
-                Some((column, value)) => format!("{column} = {value:?}"),
-                None => "total".to_owned(),
-            };
-            writeln!(f, "  count   {group} is {published:?}, and should be {right}")?;
-        }
-        if !found.uncompared.is_empty() {
-            let fields = found.uncompared.join(", ");
-            writeln!(f, "  not compared, since the store does not give them back: {fields}")?;
-        }
-        if let entries @ 1.. = found.leftovers {
-            writeln!(
-                f,
-                "  {entries} leftovers have names that it no longer uses. They are not drift; see `rowrelay prune`"
-            )?;
-        }
-        if let Some(why) = &found.behind {
-            writeln!(f, "  {} rows differ, but may only be late: {why}", found.unjudged)?;
-        }
-        if let Some(left @ 1..) = found.unrepaired {
-            writeln!(f, "  {left} could not be mended; see `rowrelay dead-letters list`")?;
-        }
-        Ok(())
-    }
+    Ok(Verified {
+        sink: mirror.name().clone(),
+        table: mirror.projection.name().clone(),
+        state,
+        found,
+    })
 }
