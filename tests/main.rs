@@ -59,6 +59,7 @@ mod stores;
 mod subscriptions;
 mod support;
 mod tables;
+mod tracing;
 mod triggers;
 mod unique_keys;
 mod verify;

@@ -11,7 +11,7 @@ use rowrelay_console::Subject;
 use rowrelay_diagnosis::{Setup, StoreServer};
 use rowrelay_engine::Arrivals;
 use rowrelay_hotel::{Backends, Index};
-use rowrelay_runtime::within;
+use rowrelay_runtime::{explain, within};
 use tokio::sync::Notify;
 
 use super::{System, database_at};
@@ -31,7 +31,7 @@ impl System {
         let found = within(DISCOVERY_LIMIT, "MySQL", self.discover()).await;
         let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
         let error = found.map(|found| *last = found).err();
-        last.setup(error.map(|error| format!("{error:#}")))
+        last.setup(error.map(|error| explain(&error)))
     }
 
     fn setup(&self, discovery_error: Option<String>) -> Result<Setup> {
@@ -53,6 +53,7 @@ impl System {
                     (table.name.clone(), Duration::from_secs(table.core_within_seconds.into()))
                 })
                 .collect(),
+            keeps_history: self.config.trace,
             views: self.config.views.iter().map(|view| view.name.clone()).collect(),
             destinations: destinations
                 .map(|destination| (destination.name.clone(), destination.hop()))

@@ -118,6 +118,11 @@ impl Store for CacheStore {
         self.claim(origin).await
     }
 
+    async fn generation(&self, origin: &Origin) -> Result<Option<Generation>> {
+        let seen = self.inspect(origin).await?;
+        Ok(self.is_sound(&seen).then(|| Generation(seen.field("generation").to_owned())))
+    }
+
     async fn check_writer(&self) -> Result<()> {
         let is_ours = self.meta_field("shape").await?.is_some_and(|hash| hash == self.config_hash);
         anyhow::ensure!(is_ours, RESET);

@@ -1,9 +1,10 @@
 //! The members in brackets, which a cache reads back beside an entry's fields or in their place.
 
-pub(crate) const COUNTS: &str = "(counts)";
+const COUNTS: &str = "(counts)";
 pub(crate) const NAME: &str = "(key)";
 pub(crate) const DIGEST: &str = "(digest)";
 pub(crate) const EXPIRED: &str = "(expired)";
+pub(crate) const TEXT: &str = "(text)";
 
 /// What it means that each of them differs.
 const MEANINGS: [(&str, &str); 6] = [
@@ -12,8 +13,13 @@ const MEANINGS: [(&str, &str); 6] = [
     (DIGEST, "the row has changed since its key was last invalidated"),
     ("(expiry)", "the entry's expiry is not what the config asks for"),
     ("(type)", "the entry has the Redis type of another format"),
-    ("(text)", "the entry is not a JSON object"),
+    (TEXT, "the entry is not a JSON object"),
 ];
+
+/// What it means that this field differs, if it is a marker.
+pub(crate) fn meaning(field: &str) -> Option<&'static str> {
+    MEANINGS.into_iter().find_map(|(marker, meaning)| (marker == field).then_some(meaning))
+}
 
 /// A line for each marker among these fields that differ.
 pub fn legend<'a>(

@@ -25,6 +25,8 @@ pub struct Setup {
     pub reconciles_automatically: bool,
     /// How soon a core change must be in the stores, for each table that has such changes.
     pub core_deadlines: HashMap<TableName, Duration>,
+    /// Whether each hop records the changes that pass it.
+    pub keeps_history: bool,
     /// The names of the projections that are views.
     pub views: Vec<TableName>,
     /// Those of them that an outbox row may name, as if they were tables.

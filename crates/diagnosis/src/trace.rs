@@ -1,114 +1,90 @@
 //! One row's recent changes, what each store holds now, and where it is stuck.
 
 mod history;
+mod row;
+mod store;
 mod subject;
 mod text;
 
-use std::time::Duration;
-
 use anyhow::Result;
 use futures::future::join_all;
-use rowrelay_change::{Capture, Key, Row, SinkKind, SinkName, TableName, Version};
-use rowrelay_engine::{Engine, Mirror, Pace, Reconciler, Sink};
-use rowrelay_runtime::within;
-use rowrelay_schema::Schema;
-use rowrelay_state::outbox;
+use rowrelay_change::{Key, TableName};
 use rowrelay_state::parked::{self, Parked};
 use serde::Serialize;
 
+use self::history::{History, Outcome};
+use self::row::{InMysql, Located};
+use self::store::{InStore, State};
 use self::subject::Subject;
-use crate::{Finding, Seen, Setup, Status, markers};
+use crate::{Finding, Seen, Setup, SinkStatus, Status};
 
-/// How long a row that differs may take to arrive before it is called late.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// Findings of these kinds are about other rows, or do not stand in a row's way.
+const ABOUT_OTHERS: [&str; 6] = [
+    "parked",
+    "written_outside",
+    "core_late",
+    "leftovers",
+    "table_skipped",
+    "view_needs_old_values",
+];
 
 /// One row, from MySQL to each of its stores.
 #[derive(Serialize)]
 pub struct Trace {
     table: TableName,
+    /// It is spelled as it is stored.
     key: Key,
-    history: Seen<history::History>,
+    /// The key that was typed, if that is another spelling.
+    asked_for: Option<Key>,
+    history: Seen<History>,
     mysql: Seen<InMysql>,
     stores: Vec<InStore>,
+    sinks: Vec<SinkStatus>,
     pub findings: Vec<Finding>,
 }
 
-#[derive(Serialize)]
-struct InMysql {
-    row: Option<Row>,
-    /// Why the key has no one row, though it is not absent.
-    unreadable: Option<String>,
-    in_outbox: u64,
-    parked: Vec<Parked>,
-}
-
-#[derive(Serialize)]
-struct InStore {
-    sink: SinkName,
-    /// Whether its `where` keeps the row out.
-    hidden: bool,
-    #[serde(flatten)]
-    held: Seen<Held>,
-}
-
-#[derive(Serialize)]
-struct Held {
-    version: Version,
-    content: Option<Row>,
-    /// The name of a cache's entry, unless that is the default.
-    name: Option<String>,
-    /// Why a cache that has the row on record has no content for it.
-    absent: Option<&'static str>,
-    /// `same`, `late` or `differs`; `None` while MySQL cannot be asked.
-    state: Option<&'static str>,
-    fields: Vec<String>,
-}
-
 impl Trace {
-    pub async fn gather(setup: &Setup, table: &TableName, key: &str) -> Result<Trace> {
-        let (engine, plan) = (&setup.engine, setup.engine.plan());
-        let subject = &Subject::named(setup, table)?;
-        let schema = within(PATIENCE, "MySQL", subject.projection.schema()).await;
-        let key = schema.as_ref().map_or(Ok(Key::new(key)), |schema| schema.parse_key(key))?;
-
-        let sinks: Vec<_> =
-            plan.sinks.iter().filter(|sink| subject.sinks.contains(sink.name())).cloned().collect();
-        let mirrors = plan.mirrors.iter().filter(|mirror| subject.sinks.contains(mirror.name()));
-        let stores: Vec<_> = (mirrors.clone())
-            .map(|mirror| in_store(engine, mirror, schema.as_ref().ok(), &key))
-            .collect();
-        let journal = if engine.is_direct() { "MySQL" } else { "RabbitMQ" };
-        let (Status { mut findings, .. }, history, mysql, mut stores) = tokio::join!(
+    pub async fn gather(setup: &Setup, table: &TableName, typed: &str) -> Result<Trace> {
+        let (subject, plan) = (&Subject::named(setup, table)?, setup.engine.plan());
+        let sinks = plan.sinks.iter().filter(|sink| subject.sinks.contains(sink.name()));
+        let sinks = Vec::from_iter(sinks.cloned());
+        let (status, trace) = tokio::join!(
             Status::of_sinks(setup, &sinks),
-            Seen::ask(journal, history::of(&*engine.transport, subject, &key)),
-            Seen::ask("MySQL", in_mysql(subject, &key)),
-            join_all(stores),
+            Box::pin(Trace::of_row(setup, subject, typed))
         );
-        // Only what stands in this table's way is kept. Other rows' troubles are theirs.
-        let tables = subject.projection.tables();
-        let reads_binlog = tables.iter().any(|table| table.capture == Capture::Binlog);
-        findings.retain(|finding| {
-            (finding.hop != "binlog" || reads_binlog)
-                && ![
-                    "parked",
-                    "written_outside",
-                    "core_late",
-                    "leftovers",
-                    "table_skipped",
-                    "view_needs_old_values",
-                ]
-                .contains(&finding.kind)
-        });
-
-        if let (Ok(schema), Seen::Up(InMysql { row: Some(row), .. })) = (&schema, &mysql) {
-            for (store, mirror) in stores.iter_mut().zip(mirrors) {
-                store.hidden = mirror.hides(schema, row);
-            }
-        }
-        let table = subject.projection.name().clone();
-        let mut trace = Trace { table, key, history, mysql, stores, findings };
+        let Status { mut findings, sinks, .. } = status;
+        findings.retain(|finding| !ABOUT_OTHERS.contains(&finding.kind));
+        let mut trace = Trace { sinks, findings, ..trace? };
+        trace.settle_parked();
         trace.add_row_findings();
+        trace.put_differing_fields_first();
         Ok(trace)
+    }
+
+    /// Gathers all but the state of the pipeline.
+    async fn of_row(setup: &Setup, subject: &Subject, typed: &str) -> Result<Trace> {
+        let mut located = Located::find(subject, typed).await?;
+        let stores = subject.mirrors.iter().map(|mirror| InStore::read(setup, mirror, &located));
+        let stores = Vec::from_iter(stores);
+        let (history, stores) =
+            tokio::join!(History::read(setup, subject, &located), join_all(stores));
+        // This comes last, since a change may be parked while a comparison waits for it.
+        located.add_waiting(subject).await;
+        let Located { key, asked_for, mysql, .. } = located;
+        let (table, sinks, findings) = (subject.projection.name().clone(), Vec::new(), Vec::new());
+        Ok(Trace { table, key, asked_for, history, mysql, stores, sinks, findings })
+    }
+
+    /// The history only knows that a change was parked. The dead letters and the stores tell what came of it.
+    fn settle_parked(&mut self) {
+        let Seen::Up(mysql) = &mut self.mysql else { return };
+        let version_in =
+            |sink: &str| self.stores.iter().find(|store| store.sink.as_str() == sink)?.version();
+        // Such a letter is about to be cleared.
+        mysql.parked.retain(|letter| version_in(&letter.sink) <= Some(letter.version));
+        if let Seen::Up(history) = &mut self.history {
+            history.settle(&mysql.parked, version_in);
+        }
     }
 
     fn add_row_findings(&mut self) {
@@ -121,73 +97,56 @@ impl Trace {
                 self.findings.push(Finding::new("parked", sink, &problem, &next_step));
             }
         }
-        for InStore { sink, held, .. } in &self.stores {
-            let (hop, table) = (sink.as_str(), self.table.to_string());
-            let explained = self.findings.iter().any(|finding| {
-                finding.hop == hop && ["parked", "pass_due"].contains(&finding.kind)
-            });
-            if matches!(held, Seen::Up(Held { state: Some("differs"), .. })) && !explained {
-                self.findings.push(Finding::written_outside(hop, "the row differs", &table));
-            }
+        let blames = Vec::from_iter(self.stores.iter().filter_map(|store| self.blame(store)));
+        self.findings.extend(blames);
+        if self.findings.is_empty() {
+            self.findings.extend(self.unanswered());
         }
     }
-}
 
-impl Held {
-    /// Leaves as the content what a reader of the cache would get.
-    fn take_out_bookkeeping(&mut self) {
-        let Some(mut content) = self.content.take() else { return };
-        self.name = content.get(markers::NAME).and_then(|name| name.as_str()).map(String::from);
-        let absent = match (content.get(markers::DIGEST), content.get(markers::EXPIRED)) {
-            (Some(_), _) => "no entry: this cache only invalidates",
-            (_, Some(_)) => "no entry: it has expired",
-            _ => "no entry, but the row is counted",
+    /// Why this store differs, unless a finding says so already.
+    fn blame(&self, store: &InStore) -> Option<Finding> {
+        let (hop, table) = (store.sink.as_str(), self.table.to_string());
+        let explains = |finding: &Finding| match finding.kind {
+            "parked" => finding.hop == hop || finding.hop == parked::RELAY,
+            kind => kind == "pass_due" && finding.hop == hop,
         };
-        let bookkeeping = [markers::COUNTS, markers::NAME, markers::DIGEST, markers::EXPIRED];
-        content.retain(|field, _| !bookkeeping.contains(&field));
-        self.content = Some(content).filter(|content| content.iter().len() > 0);
-        self.absent = self.content.is_none().then_some(absent);
-    }
-}
-
-async fn in_mysql(Subject { projection, keyed, .. }: &Subject, key: &Key) -> Result<InMysql> {
-    let (database, schema) = (projection.database(), projection.schema().await?);
-    let mut reading = projection.read(&schema, vec![key.clone()]);
-    let row = reading.next().await?.into_iter().flatten().find_map(|(_, row)| row);
-    let mut in_outbox = 0;
-    for table in keyed {
-        in_outbox += outbox::count_waiting(table, key).await?;
-    }
-    Ok(InMysql {
-        row,
-        unreadable: reading.unreadable.pop().map(|(_, reason)| reason),
-        in_outbox,
-        parked: parked::of_row(database, &projection.name().to_string(), key).await?,
-    })
-}
-
-async fn in_store(engine: &Engine, mirror: &Mirror, schema: Option<&Schema>, key: &Key) -> InStore {
-    let read = async {
-        let (mut state, mut fields) = (None, Vec::new());
-        if let Some(schema) = schema {
-            let reconciler = Reconciler { engine, mirror, pace: &Pace::default() };
-            let found = reconciler.verify_key(schema, key.clone(), PATIENCE).await?;
-            state = Some(if found.has_drift() {
-                "differs"
-            } else if found.unjudged > 0 {
-                "late"
-            } else {
-                "same"
-            });
-            fields.extend(found.differences.into_iter().flat_map(|difference| difference.fields));
+        if store.state != State::Differs || self.findings.iter().any(explains) {
+            return None;
         }
-        let held = mirror.store.read(std::slice::from_ref(key)).await?.pop().unwrap_or_default();
-        let (version, content) = (held.version, held.content);
-        let mut held = Held { version, content, name: None, absent: None, state, fields };
-        if mirror.name().kind() == SinkKind::Cache {
-            held.take_out_bookkeeping();
+        Some(match (&store.why, &self.history) {
+            (Some(owed), _) => {
+                Finding::new("pass_due", hop, owed, &format!("Run `rowrelay backfill {table}`."))
+            }
+            (_, Seen::Up(history)) if history.last_outcome(hop) == Some(Outcome::Dropped) => {
+                let problem = "the row's last change was parked, and its dead letter was dropped";
+                let next_step = format!("Mend the row, or run `rowrelay verify {table} --repair`.");
+                Finding::new("letter_dropped", hop, problem, &next_step)
+            }
+            _ => Finding::written_outside(hop, "the row differs", &table),
+        })
+    }
+
+    /// A row that could not be compared must not pass for one that is fine.
+    fn unanswered(&self) -> Option<Finding> {
+        let next_step = "Mend that, and trace the row again.";
+        if let Seen::Down { error } = &self.mysql {
+            return Some(Finding::new("failing", "mysql", error, next_step));
         }
-        Ok(held)
-    };
-    InStore { sink: mirror.name().clone(), hidden: false, held: Seen::ask("the store", read).await }
+        let store = self.stores.iter().find(|store| store.state == State::Unknown)?;
+        Some(Finding::new("failing", store.sink.as_str(), store.why.as_ref()?, next_step))
+    }
+
+    fn put_differing_fields_first(&mut self) {
+        let fields = Vec::from_iter(self.stores.iter().flat_map(|store| store.fields.clone()));
+        let in_mysql = match &mut self.mysql {
+            Seen::Up(mysql) => mysql.row.as_mut(),
+            Seen::Down { .. } => None,
+        };
+        for row in self.stores.iter_mut().filter_map(InStore::content_mut).chain(in_mysql) {
+            let mut values = Vec::from_iter(row.iter().map(|(name, value)| (name, value.clone())));
+            values.sort_by_key(|(name, _)| !fields.iter().any(|field| field == name));
+            *row = values.into_iter().collect();
+        }
+    }
 }

@@ -119,7 +119,7 @@ impl Consumer<'_> {
     }
 
     fn report(&self, briefs: Vec<Brief>, received: Received) {
-        let Received { duplicates, parked, unroutable, skipped } = received;
+        let Received { duplicates, parked, unroutable, skipped, filtered } = received;
         let (sink, now) = (self.sink.name(), chrono::Utc::now());
         let others = duplicates + parked.len() + unroutable.len() + skipped.len();
         for (outcome, count) in [
@@ -135,7 +135,7 @@ impl Consumer<'_> {
         briefs.iter().for_each(|brief| lag.record(brief.seconds_until(now)));
         self.engine.record(Journal::Trace, || {
             Record::new(sink.as_str(), self.sink.projection().name(), briefs)
-                .except(parked, unroutable, skipped)
+                .except(parked, unroutable, skipped, filtered)
         });
     }
 

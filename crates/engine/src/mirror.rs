@@ -125,9 +125,11 @@ impl Sink for Mirror {
         let schema = self.projection.schema_for(&changes).await?;
         let turn = self.turn_to_link(&schema).await?;
         let linked = self.links_of_changes(&schema, &changes).await?;
-        let skipped = self.take_skipped(&schema, &mut changes).await?;
         // Any other projection makes its row from more than the one that a change has brought.
         let takes_rows = self.projection.as_table().is_some();
+        let mut filtered =
+            if takes_rows { self.hidden_among(&schema, &changes) } else { Vec::new() };
+        let skipped = self.take_skipped(&schema, &mut changes).await?;
         if let Some(invalidator) = self.store.invalidator().filter(|_| takes_rows) {
             invalidator.notice(&schema, &all_presented(&schema, &changes)).await?;
         }
@@ -139,16 +141,21 @@ impl Sink for Mirror {
                 || change.written_at < horizon
                 || (change.op != Op::Delete && !takes_rows)
         };
-        unsure.extend(changes.extract_if(.., needs_reading).map(|change| change.key));
+        let unread =
+            changes.extract_if(.., needs_reading).map(|change| (change.key, change.version));
+        let unread = Vec::from_iter(unread);
+        unsure.extend(unread.iter().map(|(key, _)| key.clone()));
         let (received, more_unsure) = self.apply(&schema, changes).await?;
         unsure.extend(more_unsure);
         self.write_links(&linked).await?;
         drop(turn);
         if !unsure.is_empty() {
             let schema = self.projection.schema().await?;
-            refresh::rows(self, &schema, Selection::Keys(unsure), Patience::PutOff).await?;
+            let refreshed =
+                refresh::rows(self, &schema, Selection::Keys(unsure), Patience::PutOff).await?;
+            filtered.extend(unread.into_iter().filter(|(key, _)| refreshed.hidden.contains(key)));
         }
-        Ok(Received { skipped, ..received })
+        Ok(Received { skipped, filtered, ..received })
     }
 
     async fn receive_refreshed(&self, schema: &Schema, changes: Vec<Change>) -> Result<Vec<Key>> {

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_change::{Key, Version};
+use rowrelay_change::{Change, Key, Version};
 use rowrelay_mysql::{Patience, Refresh};
 use rowrelay_schema::{Schema, Selection};
 use rowrelay_state::parked::{self, Cause, Parked, Parking};
@@ -23,6 +23,8 @@ pub(crate) struct Refreshed {
     pub rows: usize,
     /// The keys that are still to be refreshed.
     pub left: Vec<Key>,
+    /// The keys whose rows the sink hides, and so has deleted.
+    pub hidden: HashSet<Key>,
 }
 
 /// What to do about a key that has no row.
@@ -147,10 +149,14 @@ async fn once(
         }
         None => None,
     };
-    let (mut rows, mut unsure) = (0, Vec::new());
+    let (mut rows, mut unsure, mut hidden) = (0, Vec::new(), HashSet::new());
     while let Some(mut changes) = refresh.next().await? {
         if absent == Absent::Skip {
             changes.retain(|change| change.after().is_some_and(|row| !sink.hides(schema, row)));
+        } else {
+            let is_hidden =
+                |change: &&Change| change.after().is_some_and(|row| sink.hides(schema, row));
+            hidden.extend(changes.iter().filter(is_hidden).map(|change| change.key.clone()));
         }
         rows += changes.len();
         unsure.extend(sink.receive_refreshed(schema, changes).await?);
@@ -162,8 +168,5 @@ async fn once(
     let parking = |(key, reason)| Parking::row(&table, key, version, Cause::Refused, reason);
     let unreadable = Vec::from_iter(refresh.take_unreadable().into_iter().map(parking));
     parked::park(sink.database(), sink.name().as_str(), &unreadable).await?;
-    Ok((
-        Refreshed { version: refresh.version(), rows, left: refresh.into_put_off().keys() },
-        unsure,
-    ))
+    Ok((Refreshed { version, rows, left: refresh.into_put_off().keys(), hidden }, unsure))
 }

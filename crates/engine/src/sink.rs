@@ -63,4 +63,6 @@ pub struct Received {
     pub unroutable: Vec<(Key, Version)>,
     /// These would have left a store as it is, and cost it no write.
     pub skipped: Vec<(Key, Version)>,
+    /// The sink's `where` did not want these. To a store they are deletes, and may be skipped too.
+    pub filtered: Vec<(Key, Version)>,
 }

@@ -78,6 +78,9 @@ pub trait Store: Send + Sync {
     /// Checks, then creates whatever is missing.
     async fn open(&self, origin: &Origin) -> Result<Generation>;
 
+    /// The generation that `open` would find, or `None` if it would begin one. Changes nothing.
+    async fn generation(&self, origin: &Origin) -> Result<Option<Generation>>;
+
     /// Fails if the store has been rebuilt for another config, as a write would.
     async fn check_writer(&self) -> Result<()>;
 

@@ -101,7 +101,7 @@ impl SearchStore {
         self.ledger.prepare(&mut ledger).await?;
         self.set_aliases(&index).await?;
         self.add_fields(&index, &stamp, &definition).await?;
-        Ok(Generation(index.generation() + &ledger.history()))
+        Ok(generation(&index, &ledger))
     }
 
     async fn set_aliases(&self, index: &Index) -> Result<()> {
@@ -135,4 +135,8 @@ impl SearchStore {
             _ => reply.succeeded(),
         }
     }
+}
+
+pub(crate) fn generation(index: &Index, ledger: &Index) -> Generation {
+    Generation(index.generation() + &ledger.history())
 }

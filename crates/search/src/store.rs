@@ -113,6 +113,12 @@ impl Store for SearchStore {
         self.ensure(origin).await
     }
 
+    async fn generation(&self, origin: &Origin) -> Result<Option<Generation>> {
+        let stamp = self.stamp(origin);
+        let found = self.find(&stamp).await?.zip(self.ledger.find(&stamp).await?);
+        Ok(found.map(|(index, ledger)| crate::live::generation(&index, &ledger)))
+    }
+
     async fn check_writer(&self) -> Result<()> {
         let found = index::all(&self.client, &self.write_alias).await?;
         anyhow::ensure!(

@@ -161,9 +161,10 @@ impl Sink for Subscription {
             let may_be_large = change.lacks_row();
             let Some(change) = self.with_row(&schema, change).await? else { continue };
             match self.message(&schema, sent.as_ref(), *zone, &change) {
-                Ok(message) => messages.extend(
-                    message.map(|message| (Change { row: None, old: None, ..change }, message)),
-                ),
+                Ok(Some(message)) => {
+                    messages.push((Change { row: None, old: None, ..change }, message))
+                }
+                Ok(None) => received.filtered.push((change.key, change.version)),
                 Err(error) => {
                     received.parked.push(change.key.clone());
                     let (table, reason) = (self.table.name.to_string(), format!("{error:#}"));

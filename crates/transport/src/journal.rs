@@ -46,6 +46,9 @@ pub struct Record {
     /// The changes that would have left a store as it is, and so were not written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<(Key, Version)>,
+    /// The changes that a sink's `where` did not want.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filtered: Vec<(Key, Version)>,
 }
 
 /// A change without its row.
@@ -72,6 +75,7 @@ impl Record {
             parked: Vec::new(),
             unroutable: Vec::new(),
             skipped: Vec::new(),
+            filtered: Vec::new(),
         }
     }
 
@@ -86,8 +90,9 @@ impl Record {
         parked: Vec<Key>,
         unroutable: Vec<(Key, Version)>,
         skipped: Vec<(Key, Version)>,
+        filtered: Vec<(Key, Version)>,
     ) -> Record {
-        Record { parked, unroutable, skipped, ..self }
+        Record { parked, unroutable, skipped, filtered, ..self }
     }
 }
 

@@ -69,13 +69,7 @@ impl CacheStore {
         let servers = self.client.servers().await?;
         self.note_policy(&servers, origin).await?;
         let seen = self.inspect_on(servers, origin).await?;
-        let is_sound = seen.servers.have_kept(seen.field("run_id"), seen.field("promotions"))
-            && seen.field("shape") == self.config_hash
-            && !seen.field("floor").is_empty()
-            && ["unsound", "may_evict", "versions_lost"]
-                .iter()
-                .all(|flag| seen.field(flag).is_empty());
-        let generation = if is_sound {
+        let generation = if self.is_sound(&seen) {
             let mut news = server_fields(&seen.servers);
             news.retain(|(field, value)| seen.field(field) != value);
             self.amend(&seen, &news).await?;
@@ -89,6 +83,16 @@ impl CacheStore {
             self.finish_backlogs(&origin.schema).await?;
         }
         Ok(Generation(generation))
+    }
+
+    /// Whether Redis still has all that was written to it for this config.
+    pub(super) fn is_sound(&self, seen: &Inspection) -> bool {
+        seen.servers.have_kept(seen.field("run_id"), seen.field("promotions"))
+            && seen.field("shape") == self.config_hash
+            && !seen.field("floor").is_empty()
+            && ["unsound", "may_evict", "versions_lost"]
+                .iter()
+                .all(|flag| seen.field(flag).is_empty())
     }
 
     /// Sets fields of meta, unless a new generation has begun since it was seen.

@@ -1,11 +1,11 @@
 //! Applies a store's `where`: to the store, a row that it hides is a deleted one.
 
 use anyhow::Result;
-use rowrelay_change::{Change, Key, Op, Row};
+use rowrelay_change::{Change, Key, Op, Row, Version};
 use rowrelay_schema::Schema;
 use rowrelay_state::parked::Parking;
 
-use crate::{Mirror, Origin};
+use crate::{Mirror, Origin, Sink};
 
 /// The changes of a batch on which `where` has failed.
 #[derive(Default)]
@@ -43,6 +43,17 @@ impl Mirror {
     /// Whether the store is to hold this row, which is as it travels.
     pub(super) fn shows(&self, schema: &Schema, row: &Row) -> Result<bool> {
         self.store.filter().map_or(Ok(true), |filter| filter.admits(schema, &schema.present(row)))
+    }
+
+    /// Names the changes that leave a hidden row.
+    pub(super) fn hidden_among(&self, schema: &Schema, changes: &[Change]) -> Vec<(Key, Version)> {
+        let is_hidden =
+            |change: &&Change| change.after().is_some_and(|row| self.hides(schema, row));
+        changes
+            .iter()
+            .filter(is_hidden)
+            .map(|change| (change.key.clone(), change.version))
+            .collect()
     }
 
     /// Turns the changes that leave a hidden row into deletes, and takes out those it cannot judge.

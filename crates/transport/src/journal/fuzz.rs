@@ -10,7 +10,7 @@ fn a_record_that_can_be_read_is_written_the_same_and_gives_a_lag() {
         let brief =
             Brief { key: key.clone(), version, op: Op::Update, written_at, traceparent: None };
         let record = Record::new("cache.a", &"a".parse().unwrap(), vec![brief]);
-        let record = record.except(vec![key], Vec::new(), Vec::new());
+        let record = record.except(vec![key], Vec::new(), Vec::new(), Vec::new());
         serde_json::to_vec(&Record { at: DateTime::UNIX_EPOCH, ..record }).unwrap()
     });
     check(mutated(written), |bytes| {
