@@ -67,14 +67,17 @@ impl IntoResponse for Failure {
 
 fn explain(error: &anyhow::Error) -> Problem {
     if is_unavailable(error) {
-        tracing::warn!(error = format!("{error:#}"), "a hotel request could not reach MySQL");
+        tracing::warn!(
+            error = rowrelay_runtime::explain(error),
+            "a hotel request could not reach MySQL"
+        );
         return unavailable("MySQL is unavailable; nothing was written");
     }
     let number = error_number(error);
     match number {
         // The server's own text can quote a row's values.
         Some(mysql_error) => tracing::warn!(mysql_error, "MySQL refused a hotel request"),
-        None => tracing::warn!(error = format!("{error:#}"), "a hotel request failed"),
+        None => tracing::warn!(error = rowrelay_runtime::explain(error), "a hotel request failed"),
     }
     match number {
         Some(errno::NO_SUCH_TABLE | errno::NO_SUCH_COLUMN) => not_migrated(),

@@ -94,7 +94,8 @@ impl Report {
     /// Notes the error, if there is one.
     pub fn check(&mut self, name: impl fmt::Display, result: Result<()>) {
         if let Err(error) = result {
-            self.failed.push(Failed { name: name.to_string(), error: format!("{error:#}") });
+            self.failed
+                .push(Failed { name: name.to_string(), error: rowrelay_runtime::explain(&error) });
         }
     }
 
