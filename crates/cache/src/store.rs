@@ -28,14 +28,16 @@ use rowrelay_engine::{
 };
 use rowrelay_schema::Schema;
 
+pub use self::claim::FORMATS;
 use self::invalidation::Invalidation;
+pub use self::place::{Name, call_on};
 use self::placement::Placement;
 use crate::layout::Layout;
 use crate::scripts::{self, With};
 use crate::{Client, Format, Settings};
 
 /// Redis serves nobody else during a script. This many rows take a few milliseconds.
-const SCRIPT_ROWS: usize = 250;
+pub const SCRIPT_ROWS: usize = 250;
 
 const RESET: &str = "Redis was wiped, or a process with another config has reset the cache";
 
@@ -116,6 +118,11 @@ impl Store for CacheStore {
 
     async fn open(&self, origin: &Origin) -> Result<Generation> {
         self.claim(origin).await
+    }
+
+    async fn generation(&self, origin: &Origin) -> Result<Option<Generation>> {
+        let seen = self.inspect(origin).await?;
+        Ok(self.is_sound(&seen).then(|| Generation(seen.field("generation").to_owned())))
     }
 
     async fn check_writer(&self) -> Result<()> {
