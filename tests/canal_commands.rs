@@ -68,8 +68,10 @@ async fn a_config_of_only_destinations_needs_no_server_but_mysql() {
 
     rowrelay.kill();
     world.edit_config(|config| drop(config["canal"]["destination"].as_array_mut().unwrap().pop()));
-    let status = world.status().await.to_string();
-    assert!(status.contains("canal.kept") && !status.contains("leaving"), "{status}");
+    let status = world.status().await;
+    let shown = format!("{} {}", status["destinations"], status["mysql"]);
+    assert!(shown.contains("canal.kept") && !shown.contains("leaving"), "{status}");
+    world.reports("leftovers", "canal.leaving").await;
 }
 
 #[tokio::test]

@@ -133,8 +133,10 @@ async fn doctor_and_status_name_each_refused_construct_and_a_way_round_while_ano
         let status = world.status().await;
         let findings = status["findings"].as_array().unwrap().iter();
         let refusals = findings.filter(|finding| finding["kind"] == "view_refused");
-        let problems = Vec::from_iter(refusals.map(|finding| finding["problem"].as_str().unwrap()));
-        let unexplained = unexplained(&refused, &problems);
+        let said = Vec::from_iter(refusals.map(|finding| {
+            ["problem", "next_step"].map(|part| finding[part].as_str().unwrap()).join(". ")
+        }));
+        let unexplained = unexplained(&refused, &Vec::from_iter(said.iter().map(String::as_str)));
         if unexplained.is_empty() { Ok(()) } else { Err(unexplained) }
     })
     .await;
