@@ -1,8 +1,10 @@
-// Draws hotels, facets and the outcomes of writes.
+// Draws hotels and facets.
 
 import { make } from "./dom.js";
 import { say } from "./words.js";
 
+/** @type {import("./types").Facet[]} */
+export const FACETS = ["city", "starName", "brand"];
 /** @type {Record<string, string>} */
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"' };
 
@@ -59,6 +61,17 @@ export function card(hotel, act) {
 }
 
 /**
+ * An element that follows a change of language, even if no search succeeds to draw it again.
+ * @param {"legend" | "span"} tag
+ * @param {import("./words.js").Phrase} name
+ */
+function phrase(tag, name) {
+  const element = make(tag, "", say(name));
+  element.dataset.text = name;
+  return element;
+}
+
+/**
  * @param {import("./types").Facet} name
  * @param {string[]} values
  * @param {string} chosen
@@ -67,16 +80,7 @@ export function card(hotel, act) {
 export function facet(name, values, chosen) {
   const chip = (/** @type {string} */ value) => {
     const radio = { type: "radio", id: `${name}-${encodeURIComponent(value)}`, name, value, checked: value === chosen, defaultChecked: !value };
-    return make("label", "chip", Object.assign(make("input", ""), radio), value || say("any"));
+    return make("label", "chip", Object.assign(make("input", ""), radio), value || phrase("span", "any"));
   };
-  return make("fieldset", "", make("legend", "", say(name)), ...[...new Set(["", ...values, chosen])].map(chip));
-}
-
-/**
- * @param {import("./types").Outcome} outcome
- * @returns {HTMLElement}
- */
-export function outcomeItem({ action, name, ms, arrived }) {
-  const what = make("div", "", make("b", "", name), say(arrived ? `${action}Arrived` : "accepted"));
-  return make("div", arrived ? "arrived" : "accepted", make("strong", "", !arrived && "> ", say("ms", ms)), what);
+  return make("fieldset", "", phrase("legend", name), ...[...new Set(["", ...values, chosen])].map(chip));
 }
