@@ -134,12 +134,13 @@ async fn a_backfill_and_a_reindex_show_their_progress_and_their_end() {
     ] {
         let mut process = world.rowrelay(&[command, "items"]).freeze_at(failpoint, 1).spawn();
         process.struck().await;
-        browser.shows(".sink:has(progress)", &format!("The {work} is {step}: ")).await;
-        let shown = browser.texts("main").await.concat();
+        let begun = r#".sink:has(progress[value]:not([value="0"]))"#;
+        browser.shows(begun, &format!("The {work} is {step}: ")).await;
+        let shown = browser.texts("#trouble, #tally, .branches").await.concat();
         browser.screenshot(&format!("console-{work}")).await;
         process.wake();
-        assert!(shown.contains(",000 of about ") && shown.contains("1 in progress"), "{shown}");
-        assert!(!shown.contains("rowrelay reindex") && !shown.contains("idle\nsearch"), "{shown}");
+        assert!(shown.contains(" of about ") && shown.contains("1 in progress"), "{shown}");
+        assert!(!shown.contains("Run rowrelay") && !shown.contains("idle"), "{shown}");
         assert!(process.exited().await.success());
         browser.shows(".sink.good:not(:has(progress))", &format!("The {work} had ended by ")).await;
     }

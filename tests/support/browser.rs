@@ -16,7 +16,7 @@ use super::wait::eventually;
 const INSTALL: &str = "install Chromium and ChromeDriver (in Debian, chromium and chromium-driver)";
 /// The name that the WebDriver standard gives to an element's id.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "--headless",
     "--disable-gpu",
     "--disable-quic",
@@ -25,6 +25,7 @@ const FLAGS: [&str; 11] = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-dev-shm-usage",
+    "--hide-scrollbars",
     "--no-proxy-server",
     "--host-resolver-rules=MAP *.test 127.0.0.1",
     "--window-size=1280,1000",

@@ -81,7 +81,7 @@ function drawPanels(overview) {
   draw("tally", tally && tallyText(tally));
   draw("pipeline", ...pipeline(overview));
   draw("hops", ...hopList(overview.hops));
-  draw("chart", ...chart(overview, byId("chart").clientWidth));
+  draw("chart", ...chart(overview));
 }
 
 /** @param {NonNullable<Overview["tally"]>} tally */

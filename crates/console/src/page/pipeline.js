@@ -32,8 +32,8 @@ export function pipeline({ hops, branches, tally, waiting, binlog_lag_seconds, p
 export function hopList(hops) {
   /** @param {import("./types").Hop} hop */
   const chip = (hop) => {
-    const element = make("li", `chip ${COLOURS[hop.health]}`, title(hop.name), faint(trouble(hop)));
-    return Object.assign(element, { title: hop.last_error ?? hop.doing ?? "" });
+    const element = make("li", `chip ${COLOURS[hop.health]}`, title(hop.name), faint(trouble({ health: hop.health })));
+    return Object.assign(element, { title: hop.last_error ?? (trouble(hop) || hop.doing) ?? "" });
   };
   return Object.entries({ server: "Servers", role: "Roles" }).map(([kind, label]) =>
     make("ul", "", make("li", "faint", label), ...hops.filter((hop) => hop.kind === kind).map(chip)),
@@ -45,15 +45,13 @@ export function hopList(hops) {
  * @returns {HTMLElement}
  */
 function sinkNode(sink) {
-  const { name, table, source, reads, parked, problem, last_error, fan_outs } = sink;
+  const { name, table, source, reads, waiting, problem, last_error, fan_outs } = sink;
   const origin = { table: `from ${table}`, view: `from the view ${table}, of ${some(reads)}`, shards: `from ${table}, in ${count(reads.total, "shard")}` };
-  const figures = [backlog(sink.waiting), parked && `${count(parked)} parked`].filter(Boolean).join(" · ");
   return node(
     name,
     "sink",
     sink,
-    faint(origin[source]),
-    figures && make("span", "figures", figures),
+    make("div", "title", faint(origin[source]), make("span", "figures", backlog(waiting))),
     cause(problem ?? last_error),
     ...progressLines(sink),
     faint(fan_outs && `fanning out changes to ${fan_outs.tables.join(", ")}: ${count(fan_outs.rows_done, "row")} done`),
@@ -89,7 +87,8 @@ function destinationBranch(destination) {
  * @returns {HTMLElement}
  */
 function node(name, className, condition, ...lines) {
-  const heading = make("div", "title", make("h3", "", name), condition.health !== "fine" && make("span", "state", trouble(condition)));
+  const state = condition.health === "fine" ? faint(condition.doing) : make("span", "state", trouble(condition));
+  const heading = make("div", "title", make("h3", "", name), state);
   return make("div", `node ${COLOURS[condition.health]} ${className}`, heading, ...lines);
 }
 

@@ -25,7 +25,6 @@ export interface Sink extends Condition {
   source: "table" | "view" | "shards";
   reads: Names;
   problem?: string | null;
-  parked?: number | null;
   progress?: Progress | null;
   fan_outs?: { rows_done: number; tables: string[] } | null;
   rate?: Rate | null;
