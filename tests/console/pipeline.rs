@@ -36,6 +36,7 @@ exchange = "{name}-audit"
 const MANY: &str = r"
 [[table]]
 match = '{name}\.a\d+'
+capture = 'binlog'
 cache.prefix = '{name}-{table}'
 ";
 
