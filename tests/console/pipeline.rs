@@ -101,7 +101,7 @@ async fn views_shards_and_destinations_are_shown_and_rates_only_if_they_are_meas
 
 #[tokio::test]
 async fn of_a_thousand_tables_the_one_in_trouble_comes_first_and_the_page_stays_small() {
-    let mut world = World::on_private_mysql(&[]).await;
+    let mut world = World::on_private_mysql(&["--innodb-file-per-table=0"]).await;
     world.use_private_redis(&[]).await;
     let create = |number| format!("CREATE TABLE a{number:03} (id INT PRIMARY KEY);");
     world.sql(&String::from_iter((0..999).map(create))).await;
