@@ -2,10 +2,10 @@
 //!
 //! The outbox stays. Nothing can show that no application writes to it, and one that does would fail.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use rowrelay_canal::Destination;
 use rowrelay_change::TableName;
-use rowrelay_mysql::Lease;
+use rowrelay_mysql::{Lease, errno, error_number};
 use rowrelay_schema::sql;
 use rowrelay_state::installation;
 use rowrelay_state::unused::{self, Configured, Unused};
@@ -90,7 +90,14 @@ async fn drop_tables(
 ) -> Result<()> {
     if removal.yes {
         let quoted = Vec::from_iter(tables.iter().map(|table| sql::identifier(table))).join(", ");
-        removal.change_schema(&format!("DROP TABLE IF EXISTS {quoted}")).await?;
+        let dropped = removal.change_schema(&format!("DROP TABLE IF EXISTS {quoted}")).await;
+        if dropped.as_ref().is_err_and(|error| error_number(error) == Some(errno::TABLE_DENIED)) {
+            let schema = sql::identifier(removal.system.database.name());
+            bail!(
+                "this account may not drop them. Run this again after: GRANT DROP ON {schema}.* TO the account"
+            );
+        }
+        dropped?;
     }
     tables.into_iter().for_each(|name| report.add(Item::Table { name }));
     Ok(())

@@ -219,3 +219,18 @@ async fn without_mysql_the_sinks_are_unknown_and_the_other_servers_are_still_ask
     assert_eq!(findings(&status), ["mysql_down at mysql", "store_down at redis"]);
     assert_eq!(status["tables_known"], false);
 }
+
+#[tokio::test]
+async fn with_nothing_running_there_is_one_finding_and_each_sink_names_its_own_source() {
+    let world = World::new().await;
+    world.create_table("items").await;
+    world.write_config("name = '{name}'\n[[table]]\nname = 'items'\ncapture = 'binlog'\ncache.prefix = '{name}-row'");
+    world.migrate().await;
+    let status = world.status().await;
+    assert_eq!(findings(&status), ["no_relay at relay"]);
+    assert_eq!(
+        status["findings"][0]["problem"],
+        "no process runs the roles `relay`, `binlog`, `sinks`"
+    );
+    assert_eq!(status["sinks"][0]["held_up_by"], "binlog");
+}

@@ -127,3 +127,18 @@ async fn triggers_that_cannot_be_dropped_now_are_named_and_hold_up_no_write() {
     command(&world, "prune --yes").await.expect_code(0);
     assert_eq!(triggered(&world).await, [""; 0]);
 }
+
+#[tokio::test]
+async fn an_account_that_may_not_drop_the_tables_is_told_the_grant() {
+    let world = shop(&[DIRECT, BARE_ORDERS]).await;
+    let grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON {name}.* TO '{name}'@'%'";
+    world.sql(&format!("CREATE USER '{{name}}'@'%' IDENTIFIED BY 'Secret-1'; {grant}")).await;
+    let mut url = world.url(Server::Mysql);
+    url.set_username(&world.name).and(url.set_password(Some("Secret-1"))).unwrap();
+    let uninstall = || world.rowrelay(&["uninstall", "--yes"]).env("DATABASE_URL", &url).finish();
+    assert_says(&world, &uninstall().await.expect_code(2), &["GRANT DROP ON `{name}`.* TO"]);
+
+    world.sql("GRANT DROP ON {name}.* TO '{name}'@'%'").await;
+    uninstall().await.expect_code(0);
+    world.sql("DROP USER '{name}'@'%'").await;
+}

@@ -23,7 +23,7 @@ pub struct Condition {
     pub health: Health,
     pub doing: Option<String>,
     pub last_error: Option<String>,
-    /// The hop of the first finding that holds it up.
+    /// The first hop at fault that holds it up.
     pub held_up_by: Option<String>,
     /// It is `None` if the hop keeps no changes, or if their number is not known.
     pub waiting: Option<Waiting>,

@@ -69,9 +69,6 @@ impl Findings<'_> {
     }
 
     fn has_finding_at(&self, hop: &str) -> bool {
-        let is_at = |finding: &Finding| {
-            finding.hop == hop || finding.shared_by.iter().any(|(other, _)| other == hop)
-        };
-        self.list.iter().any(is_at)
+        self.list.iter().flat_map(Finding::parts).any(|finding| finding.hop == hop)
     }
 }

@@ -18,9 +18,9 @@ pub struct Finding {
     /// The error that it was made from.
     #[serde(skip)]
     pub(crate) error: Option<String>,
-    /// Those of the other hops that have the same fault themselves, each with its own error.
+    /// The findings of those other hops that have the same fault themselves.
     #[serde(skip)]
-    pub(crate) shared_by: Vec<(String, Option<String>)>,
+    shared_by: Vec<Finding>,
 }
 
 impl Finding {
@@ -69,14 +69,19 @@ impl Finding {
         Finding { holds_up, ..self }
     }
 
+    /// The finding of each hop that has this fault.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Finding> {
+        std::iter::once(self).chain(&self.shared_by)
+    }
+
     /// Takes in another hop's finding of the same cause.
     pub(super) fn absorb(&mut self, other: Finding) {
-        for hop in [other.hop.clone()].into_iter().chain(other.holds_up) {
-            if !self.holds_up.contains(&hop) {
-                self.holds_up.push(hop);
+        for hop in std::iter::once(&other.hop).chain(&other.holds_up) {
+            if !self.holds_up.contains(hop) {
+                self.holds_up.push(hop.clone());
             }
         }
-        self.shared_by.push((other.hop, other.error));
+        self.shared_by.push(other);
     }
 }
 

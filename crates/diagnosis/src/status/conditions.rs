@@ -1,6 +1,6 @@
 //! Gives each hop its condition, from what was seen of it and from the findings.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rowrelay_state::activity::Waiting;
 
@@ -57,14 +57,14 @@ impl Status {
     fn verdicts(&self) -> Verdicts {
         let mut verdicts = Verdicts::default();
         for finding in &self.findings {
-            let sharers = finding.shared_by.iter().map(|(hop, error)| (hop, error));
-            for (hop, error) in [(&finding.hop, &finding.error)].into_iter().chain(sharers) {
-                let known = verdicts.at_fault.entry(hop.clone()).or_default();
-                *known = known.take().or_else(|| error.clone());
-            }
-            let is_other = |hop: &&String| finding.shared_by.iter().all(|(other, _)| other != *hop);
-            for hop in finding.holds_up.iter().filter(is_other) {
-                verdicts.held_up_by.entry(hop.clone()).or_insert_with(|| finding.hop.clone());
+            let faulty = HashSet::<_>::from_iter(finding.parts().map(|part| &part.hop));
+            // The first part lists what all of them hold up, so the others are asked before it.
+            for part in finding.parts().skip(1).chain([finding]) {
+                let known = verdicts.at_fault.entry(part.hop.clone()).or_default();
+                *known = known.take().or_else(|| part.error.clone());
+                for hop in part.holds_up.iter().filter(|hop| !faulty.contains(hop)) {
+                    verdicts.held_up_by.entry(hop.clone()).or_insert_with(|| part.hop.clone());
+                }
             }
         }
         verdicts

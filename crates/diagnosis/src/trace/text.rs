@@ -10,7 +10,7 @@ use super::Trace;
 use super::history::{Outcome, Traced};
 use super::row::InMysql;
 use super::store::{FieldDifference, Held, InStore, State};
-use crate::{Seen, SinkStatus};
+use crate::{Seen, SinkStatus, Source};
 
 /// Of a long value that differs, this many characters are shown,
 const EXCERPT: usize = 80;
@@ -44,6 +44,9 @@ impl Display for Trace {
             Seen::Down { error: why } | Seen::Up(InMysql { unreadable: Some(why), .. }) => {
                 writeln!(f, "\nin mysql: unknown: {}", why.replace(char::is_control, " "))?
             }
+            Seen::Up(InMysql { row: None, .. }) if self.is_of_view() => {
+                writeln!(f, "\nin mysql: (the view's query gives no row with this key)")?
+            }
             Seen::Up(InMysql { row, in_outbox, .. }) => {
                 writeln!(f, "\nin mysql, with {in_outbox} waiting in the outbox: {}", shown(row))?
             }
@@ -56,6 +59,12 @@ impl Display for Trace {
             }
         }
         Ok(())
+    }
+}
+
+impl Trace {
+    fn is_of_view(&self) -> bool {
+        self.sinks.iter().any(|sink| sink.source == Source::View)
     }
 }
 
