@@ -16,7 +16,7 @@ groups:
           summary: "{{ $labels.hop }}: {{ $labels.kind }}"
           description: "`rowrelay status` gives the next step."
       - alert: RowrelayNeedsAttention
-        expr: max by (kind, hop) (rowrelay_finding{kind=~"parked|pass_due|reindex_due|leftovers|history_gap|written_outside|table_skipped|slow|sink_late|outbox_late|unroutable|old_values_unknown|view_needs_old_values|no_client"})
+        expr: max by (kind, hop) (rowrelay_finding{kind=~"parked|pass_due|reindex_due|leftovers|history_gap|written_outside|table_skipped|slow|sink_late|outbox_late|binlog_late|unroutable|old_values_unknown|view_needs_old_values|no_client"})
         for: 10m
         labels: { severity: warning }
         annotations:

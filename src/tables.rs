@@ -37,6 +37,8 @@ pub struct Tables {
     /// Tables that a pattern matches but that cannot be followed, with the reason. Of those whose
     /// stores' names are taken, the first stands for all that its pattern matches.
     pub skipped: Vec<(TableName, String)>,
+    /// Every table that is skipped because its stores' names are taken.
+    clashing: Vec<TableName>,
     /// Tables that a pattern matched and that are gone. They are followed until their sinks have ended.
     pub dropped: BTreeSet<TableName>,
     /// The place in `followed` of each table, by [`Naming::identity`]. A skipped table has none.

@@ -109,13 +109,12 @@ async fn old_entry_names(system: &System, remove: bool, report: &mut Report) -> 
     if !system.config.has_cache() {
         return Ok(());
     }
-    let engine = &system.engine(system.plan()?)?;
-    let (plan, states) = (engine.plan(), sinks::states(&system.database).await?);
+    let (plan, states) = (system.plan()?, sinks::states(&system.database).await?);
     for cache in plan.mirrors.iter().filter(|mirror| mirror.name().kind() == SinkKind::Cache) {
         let was_opened = states.get(cache.name()).is_some_and(|state| state.generation.is_some());
         if was_opened && !plan.dropped.contains(cache.projection.name()) {
             let name = cache.name().to_string();
-            match cache.leftovers(engine, remove).await {
+            match cache.leftovers(remove).await {
                 Ok(0) => {}
                 Ok(entries) => report.add(Item::Leftovers { name, entries }),
                 Err(error) => report.check(name, Err(error)),

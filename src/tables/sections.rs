@@ -34,6 +34,7 @@ impl Tables {
             view_only,
             projections,
             skipped,
+            clashing: Vec::new(),
             dropped,
             places,
         };
@@ -55,6 +56,7 @@ impl Tables {
             tables.add_candidate(name, has_key, claims, &mut clashes);
         }
         tables.skipped.extend(clashes.values().filter_map(|clashes| as_one_cause(clashes)));
+        tables.clashing = clashes.into_values().flatten().map(|(name, _)| name).collect();
         if tables.has_patterns() {
             tables.sort();
         }

@@ -7,7 +7,8 @@ use super::{ProjectionConfig, Rows, Tables};
 impl Tables {
     /// The sinks that they could have. The config still asks for these, so they are not leftovers.
     pub fn sinks_of_skipped(&self) -> impl Iterator<Item = SinkName> {
-        self.skipped.iter().flat_map(|(table, _)| self.possible_sinks(table))
+        let tables = self.skipped.iter().map(|(table, _)| table).chain(&self.clashing);
+        tables.flat_map(|table| self.possible_sinks(table))
     }
 
     /// Whether the config asks for this table or view, even if it cannot be followed for now.

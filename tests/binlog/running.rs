@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use super::{
     READING, change_rows, configured, end_of_log, loaded, settled, start_reader, under_writes,
 };
@@ -76,4 +78,32 @@ async fn a_half_open_stream_is_given_up_and_opened_again() {
     proxy.set(Link::Open);
     until("the stream is opened again", async || reader.log().matches(READING).count() > 1).await;
     settled(&world).await;
+}
+
+#[tokio::test]
+async fn a_reader_that_is_far_behind_is_a_finding_and_one_on_an_idle_server_is_not() {
+    let world = loaded(&[]).await;
+    let link = world.proxy(Server::Mysql).await;
+    let (_others, reader) =
+        (world.role("relay,sinks").spawn(), world.role("binlog").via(&link).spawn());
+    reader.logged(READING).await;
+    world.is_well().await;
+    // A commit's time cannot be set, so the record of it is made older.
+    let an_hour_later = async || {
+        world
+            .sql("UPDATE rowrelay_checkpoint SET committed_at = committed_at - INTERVAL 1 HOUR")
+            .await;
+        world.status().await
+    };
+    assert_eq!(an_hour_later().await["health"], "fine");
+
+    link.set(Link::Slow(Duration::from_millis(100)));
+    world.sql("CREATE TABLE bulk (data LONGTEXT); INSERT INTO bulk SELECT REPEAT('x', 1000000) FROM items").await;
+    until_eq("it holds up its sinks", ["binlog_late", "unknown"].map(Value::from), async || {
+        let status = an_hour_later().await;
+        [status["findings"][0]["kind"].clone(), status["sinks"][0]["health"].clone()]
+    })
+    .await;
+    link.set(Link::Open);
+    world.is_well().await;
 }

@@ -29,6 +29,8 @@ async fn leftovers_are_reported_and_only_prune_removes_them() {
 
     configure(&world, &keyed("new:{username}"));
     let early = command(&world, "prune --yes").await;
+    let count: Option<u64> = world.redis_call(&["GET", "{name}:{name}-m:count"]).await;
+    assert_eq!(count, Some(3), "the cache is left as the running config has it");
     assert_says(&world, &early.stdout, &["cache.{name}-m: not pruned: ", "reconcile"]);
     early.expect_error(&world.fill("could not be pruned: cache.{name}-m\n"));
     command(&world, "backfill member --sink {name}-m").await.expect_code(0);

@@ -164,6 +164,14 @@ async fn a_sink_reports_its_own_error_with_the_step_that_ends_it() {
     block(true).await;
     world.commit(&Payload.put(1, "blocked")).await;
     says("store_down at search.{name}", "`index.blocks.write`", "Set that to false").await;
+    // A slow server does not hide it.
+    let slow = world.proxy(Server::Search).await;
+    slow.set(Link::Slow(std::time::Duration::from_millis(600)));
+    let status = world.rowrelay(&["status", "--json"]).via(&slow).finish().await.json();
+    assert_eq!(
+        findings(&status),
+        ["slow at search".to_owned(), world.fill("store_down at search.{name}")]
+    );
     block(false).await;
     world.items_agree().await;
 

@@ -76,3 +76,21 @@ async fn the_cache_of_a_matched_table_that_cannot_be_followed_for_now_is_no_left
     command(&world, "prune --yes").await.expect_code(0);
     assert_eq!(keys(&world, "{name}-*").await.len(), 3);
 }
+
+#[tokio::test]
+async fn nor_are_those_of_matched_tables_that_a_new_fixed_prefix_makes_clash() {
+    let matched = |more: &str| {
+        let own = "{ prefix = '{name}-{table}' }";
+        format!("[[table]]\nmatch = '{{name}}\\.t.'\ncapture = 'binlog'\ncache = [{own}{more}]")
+    };
+    let world = shop(&[DIRECT, &matched("")]).await;
+    for table in ["t1", "t2", "t3"] {
+        world.create_table(table).await;
+        command(&world, &format!("backfill {table}")).await.expect_code(0);
+    }
+    super::configure(&world, &[DIRECT, &matched(", { prefix = '{name}-fixed' }")]);
+    world.reports("table_skipped", "t3").await;
+    assert_eq!(leftovers(&world).await, None);
+    command(&world, "prune --yes").await.expect_code(0);
+    assert_eq!(keys(&world, "{name}-t*").await.len(), 3);
+}

@@ -47,14 +47,18 @@ pub fn of(status: &Status, setup: &Setup) -> Vec<Finding> {
         findings.roles(mysql);
         findings.sinks(mysql);
         findings.destinations();
-        findings.outbox(mysql);
+        findings.late_sources(mysql);
         findings.notices(mysql);
         findings.leftovers(&mysql.unused);
     }
     findings.list
 }
 
-impl Findings<'_> {
+impl<'a> Findings<'a> {
+    fn error_of(&self, hop: &str) -> Option<&'a str> {
+        self.errors.get(hop).copied().filter(|error| !self.comes_of_slowness(error))
+    }
+
     fn add(&mut self, kind: &'static str, hop: &str, problem: &str, next_step: &str) {
         self.list.push(Finding::new(kind, hop, problem, next_step));
     }

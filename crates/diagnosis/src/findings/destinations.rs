@@ -2,7 +2,6 @@
 
 use super::roles::KEEPS_TRYING;
 use super::{Finding, Findings};
-use crate::status::Server;
 use crate::{CursorStatus, DestinationStatus, Role, Seen};
 
 /// A client may be away for this long with changes waiting, as it is for a deployment.
@@ -10,13 +9,11 @@ const ABSENCE_SECONDS: u64 = 300;
 
 impl Findings<'_> {
     pub(super) fn destinations(&mut self) {
-        if self.is_faulty(Server::Mysql) {
-            return;
-        }
         let (status, is_role_faulty) = (self.status, self.has_finding_at(Role::Canal.hop()));
         for destination in &status.destinations {
             match &destination.cursor {
                 Seen::Up(cursor) => self.destination(destination, cursor, is_role_faulty),
+                Seen::Down { error } if self.comes_of_slowness(error) => {}
                 Seen::Down { error } => {
                     let error = format!("its cursor cannot be read: {error}");
                     let finding =
@@ -39,10 +36,10 @@ impl Findings<'_> {
                 "Run `rowrelay seek {name} now`, then reload from MySQL whatever the client keeps."
             );
             self.add("cursor_purged", hop, &problem, &next_step);
-        } else if let Some(&error) = self.errors.get(hop) {
+        } else if let Some(error) = self.error_of(hop) {
             // A reader that fails may be between two holds of its lease, and its lag is a symptom.
             self.share(error.to_owned(), Finding::of_error("failing", hop, error, KEEPS_TRYING));
-        } else if is_role_faulty {
+        } else if is_role_faulty || self.errors.contains_key(hop) {
             // That explains why it is not served, or has no client.
         } else if !cursor.served {
             let next_step = "Start `rowrelay run --role canal` before the binlog is purged.";

@@ -2,7 +2,7 @@
 
 use super::{Finding, Findings};
 use crate::status::Server;
-use crate::{MysqlStatus, Role};
+use crate::{BinlogStatus, MysqlStatus, Role};
 
 /// A running relay empties the outbox in far less than this.
 const STUCK_SECONDS: f64 = 60.0;
@@ -11,10 +11,10 @@ pub(super) const KEEPS_TRYING: &str =
 
 impl Findings<'_> {
     pub(super) fn roles(&mut self, mysql: &MysqlStatus) {
-        // While the broker is at fault the engine's roles fail and start over, which says nothing new.
-        let is_broker_faulty = self.is_faulty(Server::Broker);
+        // While the broker is down the engine's roles fail and start over, which says nothing new.
+        let is_broker_down = self.is_down(Server::Broker);
         let mut roles = self.status.roles.clone();
-        roles.retain(|(role, _)| !(is_broker_faulty && role.is_engine()));
+        roles.retain(|(role, _)| !(is_broker_down && role.is_engine()));
         // One that fails may be between two holds of its lease.
         let (stopped, running): (Vec<_>, Vec<_>) = roles
             .into_iter()
@@ -36,20 +36,33 @@ impl Findings<'_> {
                 _ => self.failing(role.hop(), self.behind_role(role)),
             }
         }
-        if !is_broker_faulty {
+        if !is_broker_down {
             self.failing(Server::Broker.hop(), Vec::new());
         }
     }
 
-    /// Comes after the findings that could explain a full outbox.
-    pub(super) fn outbox(&mut self, mysql: &MysqlStatus) {
-        let is_explained = match self.setup.engine.is_direct() {
-            // The relay keeps a change until its sinks have applied it.
-            true => !self.list.is_empty(),
-            false => ["mysql", "broker", "relay"].iter().any(|hop| self.has_finding_at(hop)),
-        };
+    /// Comes after the findings that could explain why a source is behind.
+    pub(super) fn late_sources(&mut self, mysql: &MysqlStatus) {
+        // With no broker, a source keeps a change until its sinks have applied it.
+        let waits_for_sinks = self.setup.engine.is_direct() && !self.list.is_empty();
+        if waits_for_sinks || self.is_faulty(Server::Mysql) || self.is_faulty(Server::Broker) {
+            return;
+        }
+        let binlog = Role::Binlog.hop();
+        if let Some(lag) = mysql.binlog.as_ref().and_then(BinlogStatus::lateness)
+            && self.status.roles.contains(&(Role::Binlog, Some(true)))
+            && !self.has_finding_at(binlog)
+        {
+            let problem = format!(
+                "the reader is behind: the last transaction that it finished is {lag:.0} s old"
+            );
+            let next_step = "If that number is falling, it is catching up. If not, look for a huge \
+                             transaction, a slow link to MySQL, or more writes than it can read.";
+            let finding = Finding::new("binlog_late", binlog, &problem, next_step);
+            self.list.push(finding.holding_up(self.behind_role(Role::Binlog)));
+        }
         let is_late = mysql.outbox_oldest_seconds.is_some_and(|age| age > STUCK_SECONDS);
-        if is_late && !is_explained && !self.status.canal_only {
+        if is_late && !self.has_finding_at(Role::Relay.hop()) && !self.status.canal_only {
             let problem = "a change has waited in the outbox for over a minute";
             let next_step = "Unless a backlog is draining, see the relay's log: a row may have \
                              an uncommitted change, or a table be unreadable.";
@@ -89,7 +102,7 @@ impl Findings<'_> {
 
     /// Adds the last error of a job of this hop, if there is one.
     fn failing(&mut self, hop: &str, holds_up: Vec<String>) {
-        if let Some(&error) = self.errors.get(hop) {
+        if let Some(error) = self.error_of(hop) {
             let finding = Finding::of_error("failing", hop, error, KEEPS_TRYING);
             self.share(error.to_owned(), finding.holding_up(holds_up));
         }

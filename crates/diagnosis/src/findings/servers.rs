@@ -20,9 +20,24 @@ impl Findings<'_> {
         }
     }
 
+    /// Whether it is down or slow.
     pub(super) fn is_faulty(&self, server: Server) -> bool {
         let mut answers = self.status.servers.iter();
         answers.any(|(which, answer)| *which == server && !matches!(answer, Answer::Prompt))
+    }
+
+    /// Whether nothing that needs it can work.
+    pub(super) fn is_down(&self, server: Server) -> bool {
+        let mut answers = self.status.servers.iter();
+        answers.any(|(which, answer)| {
+            *which == server && matches!(answer, Answer::Down(_) | Answer::Blocked)
+        })
+    }
+
+    /// A slow server explains a time-out, but must not hide any other error.
+    pub(super) fn comes_of_slowness(&self, error: &str) -> bool {
+        self.status.servers.iter().any(|(_, answer)| matches!(answer, Answer::Slow(_)))
+            && ["did not answer", "timed out"].iter().any(|words| error.contains(words))
     }
 
     /// The hops that cannot work without it.

@@ -50,19 +50,21 @@ impl Findings<'_> {
             );
             return Some(finding);
         }
-        if self.lacks_server(sink) {
+        if self.is_down(Server::of(sink.name.kind())) {
             return None;
         }
-        if let Some(error) = &sink.store_error {
+        if let Some(error) =
+            sink.store_error.as_ref().filter(|error| !self.comes_of_slowness(error))
+        {
             return Some(Finding::of_error("store_down", hop, error, KEEPS_TRYING));
         }
         let error = match sink.dropped {
-            _ if self.is_faulty(Server::Broker) => return None,
+            _ if self.is_down(Server::Broker) => return None,
             // Its other jobs fail for want of the table.
             true => {
                 format!("its table was dropped, but it cannot end: {}", ending?.error.as_ref()?)
             }
-            false => self.errors.get(hop)?.to_string(),
+            false => self.error_of(hop)?.to_owned(),
         };
         Some(Finding::of_error("failing", hop, &error, KEEPS_TRYING))
     }

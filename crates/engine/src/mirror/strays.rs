@@ -4,22 +4,28 @@ use anyhow::Result;
 use rowrelay_runtime::refuse;
 use rowrelay_schema::Schema;
 use rowrelay_state::memos::{self, Kind};
+use rowrelay_state::sinks;
 
-use super::Current;
-use crate::{Engine, Generation, Mirror, Removal, Sink, Strays};
+use crate::{Generation, Mirror, Removal, Sink, Strays};
 
 impl Mirror {
     /// Counts the entries that an earlier config has left under other names, and deletes them if asked.
-    pub async fn leftovers(&self, engine: &Engine, remove: bool) -> Result<u64> {
-        let Current { schema, generation, state } = self.ensure_current(engine).await?;
-        if state.is_owed() {
+    /// It does not open the store, which would convert one that was filled under another config.
+    pub async fn leftovers(&self, remove: bool) -> Result<u64> {
+        let (origin, name) = (self.origin().await?, self.name());
+        let state = sinks::state(self.database(), name).await?;
+        let is_on_record = |generation: &Generation| {
+            state.generation.as_ref() == Some(&generation.0)
+                && state.schema_hash == Some(self.schema_hash(&origin.schema))
+        };
+        let generation = self.store.generation(&origin).await?.filter(is_on_record);
+        let Some(generation) = generation.filter(|_| !state.is_owed()) else {
             refuse!(
-                "`{}` is owed a reconcile, and readers may need its old entries until that has ended",
-                self.name()
+                "`{name}` needs a reconcile under this config, and readers may need its old entries until that has ended"
             );
-        }
+        };
         let removal = if remove { Removal::Leftovers } else { Removal::Nothing };
-        Ok(self.strays(&schema, &generation, removal).await?.leftovers)
+        Ok(self.strays(&origin.schema, &generation, removal).await?.leftovers)
     }
 
     /// It also puts on record how many leftovers remain.
