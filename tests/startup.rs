@@ -72,7 +72,7 @@ async fn an_index_filled_from_another_database_is_refused_and_left_untouched() {
 async fn run_before_migrate_is_refused_and_creates_nothing() {
     let world = World::new().await;
     world.configure_items("").await;
-    world.rowrelay(&["run"]).finish().await.expect_error("run `rowrelay migrate`");
+    world.rowrelay(&["run"]).finish().await.expect_error("Run `rowrelay migrate`");
     assert_eq!(world.rows("SHOW TABLES LIKE 'rowrelay%'").await.len(), 0);
     assert_eq!(world.search_call(Method::GET, "{name}*", None).await.1, json!({}));
 }

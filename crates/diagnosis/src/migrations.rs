@@ -20,7 +20,7 @@ pub async fn check_migrations(database: &Database, wanted: &[&str]) -> Result<()
     let applied = applied_migrations(database).await?;
     match wanted.iter().find(|name| !applied.contains(**name)) {
         Some(name) => {
-            refuse_all!("database `{}` lacks {name}; run `rowrelay migrate`", database.name())
+            refuse_all!("database `{}` lacks {name}. Run `rowrelay migrate`", database.name())
         }
         None => Ok(()),
     }
