@@ -23,8 +23,8 @@ pub async fn wait(plant: &Plant) {
         FROM /*!80000 performance_schema.processlist */ /*M! information_schema.processlist */
         WHERE db = '{name}' AND state = 'User lock'";
     until_eq(
-        "the relay, the reader, the supervisor and the destination have standbys",
-        4,
+        "the relay, the reader, the supervisor, the destination, the API and the console have standbys",
+        6,
         async || world.number(standbys).await,
     )
     .await;
