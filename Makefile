@@ -6,8 +6,10 @@ comment := \#
 skipped = $(shell grep -sv '^$(comment)' scripts/environments/$(ROWRELAY_SERVERS).skip)
 # These start a Redis Cluster or sentinels for each test, so `make test` runs them only when ONLY names them.
 deployments = redis_cluster:: redis_sentinel:: redis_security::
+# The same goes for these, which spend minutes on faults.
+outages = named_outages:: chaos::soak::
 # The tests that need Elasticsearch itself are ignored on the other sets.
-selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments) named_outages::))
+selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments) $(outages)))
 # The hotel API, outbox, relay and search sink with the relay or the server killed; searches; security.
 end_to_end = a_relay_killed killing_the_search_server hotel_api::search:: elasticsearch::
 
@@ -35,8 +37,8 @@ redis-check: ## Run the tests of Sentinel and Cluster, and then the cache's test
 		$(MAKE) test ROWRELAY_SERVERS=$$set targets='--test integration' ONLY='cache:: redis_security::' || exit; \
 	done
 
-outage-check: ## Stop, freeze and slow each server and role in turn, and check that status names it
-	$(MAKE) test targets='--test integration' ONLY=named_outages::
+outage-check: ## Check that status names each server and role that is stopped, frozen or slow, and run a short soak
+	$(MAKE) test targets='--test integration' ONLY='$(outages)'
 
 upgrade-check: ## Run today's build on what the released build has stored, and on its configs
 	scripts/check-upgrade $(ONLY)

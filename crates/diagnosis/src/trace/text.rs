@@ -41,8 +41,11 @@ impl Display for Trace {
         }
 
         match &self.mysql {
-            Seen::Down { error: why } | Seen::Up(InMysql { unreadable: Some(why), .. }) => {
-                writeln!(f, "\nin mysql: unknown: {}", why.replace(char::is_control, " "))?
+            Seen::Down { error } => {
+                writeln!(f, "\nin mysql: unknown: {}", error.replace(char::is_control, " "))?
+            }
+            Seen::Up(InMysql { unreadable: Some(why), .. }) => {
+                writeln!(f, "\nin mysql: {}", why.replace(char::is_control, " "))?
             }
             Seen::Up(InMysql { row: None, .. }) if self.is_of_view() => {
                 writeln!(f, "\nin mysql: (the view's query gives no row with this key)")?
