@@ -8,7 +8,7 @@ const STEPS: [&str; 2] = ["cache.before_entries", "cache.before_follow_up"];
 /// Each cache has a world of its own, so that a failpoint strikes its writer and no other.
 async fn shops(transport: &str) -> (Shop, Shop) {
     let cluster = steady_cluster().await;
-    let shop = async |caches| Shop::new(world_on(&cluster).await, caches, transport, 6).await;
+    let shop = async |caches| Shop::new(world_on(&cluster).await, caches, transport, 8).await;
     (shop(&[Cache::Hashes]).await, shop(&[Cache::Json]).await)
 }
 
@@ -74,5 +74,8 @@ async fn a_frozen_writer_that_wakes_undoes_no_later_change_even_if_its_versions_
 
     let slot = bookkeeping_slot(&json, Cache::Json);
     let keeper = json.deployment().unwrap().primary_of_slot(slot).await;
-    overtake(&json, "cache.before_entries", keeper.call(&["FLUSHALL"])).await;
+    // At the second, it has seen the servers before the flush and reads the bookkeeping after it.
+    for step in ["cache.before_entries", "cache.before_meta"] {
+        overtake(&json, step, keeper.call(&["FLUSHALL"])).await;
+    }
 }

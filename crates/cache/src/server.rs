@@ -102,6 +102,10 @@ impl Servers {
         ids.join(" ")
     }
 
+    pub(crate) fn are_same_as(&self, earlier: &Servers) -> bool {
+        self.runs() == earlier.runs() && self.promotions() == earlier.promotions()
+    }
+
     /// Whether they still have all that was written to the primaries with these runs and promotions.
     pub(crate) fn have_kept(&self, runs: &str, promotions: &str) -> bool {
         let is_among = |words: &str, all: &str| {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use rowrelay_engine::{Generation, Origin};
-use rowrelay_runtime::refuse;
+use rowrelay_runtime::{failpoint, refuse};
 use rowrelay_schema::Schema;
 use serde_json::json;
 use tokio::time::sleep_until;
@@ -66,9 +66,16 @@ impl Inspection {
 
 impl CacheStore {
     pub(super) async fn claim(&self, origin: &Origin) -> Result<Generation> {
-        let servers = self.client.servers().await?;
-        self.note_policy(&servers, origin).await?;
-        let seen = self.inspect_on(servers, origin).await?;
+        let seen = loop {
+            let servers = self.client.servers().await?;
+            failpoint("cache.before_meta");
+            self.note_policy(&servers, origin).await?;
+            let seen = self.inspect_on(servers, origin).await?;
+            // The servers may have changed since they were asked, and the cache be sound on the new ones.
+            if self.is_sound(&seen) || self.client.servers().await?.are_same_as(&seen.servers) {
+                break seen;
+            }
+        };
         let generation = if self.is_sound(&seen) {
             let mut news = server_fields(&seen.servers);
             news.retain(|(field, value)| seen.field(field) != value);
