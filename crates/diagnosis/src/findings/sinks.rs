@@ -12,6 +12,11 @@ use crate::{MysqlStatus, Role, SinkStatus, Source};
 /// A store takes a batch in far less than this.
 const SLOW_SECONDS: f64 = 10.0;
 const LATE_SECONDS: f64 = 30.0;
+/// One broken link gives a reset here and a broken pipe there, so these words alone are the cause.
+const LOST_LINKS: [[&str; 2]; 2] = [
+    ["cannot connect to Redis", "a call to Redis failed"],
+    ["cannot reach the search server", "the search server did not answer"],
+];
 
 impl Findings<'_> {
     pub(super) fn sinks(&mut self, mysql: &MysqlStatus) {
@@ -104,6 +109,10 @@ impl Findings<'_> {
 /// A sink's error without the quoted names of its own index or prefix, so that it equals that of
 /// another sink with the same fault.
 fn cause(sink: &SinkStatus, finding: &Finding) -> String {
+    let is_said = |words: &&str| finding.problem.contains(words);
+    if let Some([link, _]) = LOST_LINKS.iter().find(|ways| ways.iter().any(is_said)) {
+        return (*link).to_owned();
+    }
     let (_, target) = sink.name.as_str().split_once('.').unwrap_or_default();
     let parts = finding.problem.split('`').enumerate();
     parts
