@@ -3,12 +3,25 @@
 use std::time::Instant;
 
 use crate::direct::Direct;
-use crate::figures::{Costs, ROUNDS, Rounds, peak_megabytes, quiet};
+use crate::figures::{Costs, ROUNDS, Rounds, peak_megabytes, quiet, single};
 use crate::support::world::World;
 use crate::{fixture, usual};
 
 /// The usual design would take twenty minutes over a million.
 const USUAL_ROWS: u64 = 10_000;
+
+/// A name, what the outbox rows hold, and the sinks.
+const KINDS: [(&str, Outbox, &[&str]); 3] = [
+    ("with payloads", Outbox::Payloads, &["search"]),
+    ("with keys only", Outbox::Keys, &["search"]),
+    ("with payloads and the cache", Outbox::Payloads, &["search", "cache"]),
+];
+
+#[derive(Clone, Copy)]
+enum Outbox {
+    Payloads,
+    Keys,
+}
 
 pub struct Drained {
     pub rate: f64,
@@ -21,38 +34,49 @@ pub async fn run(rows: u64) {
     drain(&world, rows.min(200_000), &["search"]).await;
     let direct = Direct::tuned(&world, rows).await;
 
-    let [mut alone, mut cached, mut bulk, mut one, mut eight] = <[Rounds; 5]>::default();
-    let [mut memory, mut cached_memory, mut small_memory] = <[Rounds; 3]>::default();
-    for _ in 0..ROUNDS {
-        small_memory.push(drain(&world, rows / 10, &["search"]).await.megabytes);
-        one.push(usual::drain(&world, USUAL_ROWS.min(rows), 1).await);
-        eight.push(usual::drain(&world, USUAL_ROWS.min(rows), 8).await);
-
-        // The better of two runs counts, so that what a drain leaves behind cannot slow the yardstick.
-        let before = direct.rate(&world).await;
-        let drained = drain(&world, rows, &["search"]).await;
-        alone.push(drained.rate);
-        memory.push(drained.megabytes);
-        bulk.push(direct.rate(&world).await.max(before));
-        let drained = drain(&world, rows, &["search", "cache"]).await;
-        cached.push(drained.rate);
-        cached_memory.push(drained.megabytes);
+    let (mut bulk, mut figures) = (Rounds::default(), KINDS.map(|_| <[Rounds; 2]>::default()));
+    for round in 1..=ROUNDS {
+        println!(" bulk indexing alone");
+        bulk.push(direct.rate(&world).await);
+        for ((name, outbox, sinks), [rates, memory]) in KINDS.into_iter().zip(&mut figures) {
+            println!(" {name}");
+            let drained = drain_of(&world, outbox, rows, sinks).await;
+            rates.push(drained.rate);
+            memory.push(drained.megabytes);
+            if round == ROUNDS {
+                world.hotels_agree().await;
+            }
+        }
     }
-    world.hotels_agree().await;
     fixture::cache_agrees(&world).await;
 
-    alone.report("Rowrelay", "changes/s");
-    cached.report("Rowrelay, with the cache sink", "changes/s");
-    bulk.report("direct bulk indexing", "documents/s");
+    bulk.report("bulk indexing alone", "documents/s");
+    for ((name, outbox, sinks), [rates, memory]) in KINDS.into_iter().zip(&figures) {
+        println!(" {name}");
+        let tenth = drain_of(&world, outbox, rows.div_ceil(10), sinks).await;
+        rates.report("Rowrelay", "changes/s");
+        rates.percent_of_best(&bulk).report("beside the best of bulk indexing alone", "%");
+        memory.report("peak memory", "MB");
+        single("peak memory at a tenth of the backlog", tenth.megabytes, "MB");
+    }
+}
+
+pub async fn beside_the_usual_design(rows: u64) {
+    println!("usual: a drain of {rows} hotels, beside a message, a read and a write for each");
+    let world = fixture::hotels(rows).await;
+    drain(&world, rows, &["search"]).await;
+    let [mut ours, mut one, mut eight] = <[Rounds; 3]>::default();
+    for _ in 0..ROUNDS {
+        one.push(usual::drain(&world, USUAL_ROWS.min(rows), 1).await);
+        eight.push(usual::drain(&world, USUAL_ROWS.min(rows), 8).await);
+        ours.push(drain(&world, rows, &["search"]).await.rate);
+    }
+    world.hotels_agree().await;
+    ours.report("Rowrelay", "changes/s");
     one.report("the usual design", "changes/s");
     eight.report("the usual design, with 8 consumers", "changes/s");
-    alone.percent_of(&bulk).report("Rowrelay beside direct", "%");
-    cached.percent_of(&bulk).report("with the cache sink, beside direct", "%");
-    alone.times(&one).report("faster than the usual design by", "times");
-    alone.times(&eight).report("and than its 8 consumers by", "times");
-    small_memory.report("peak memory at a tenth of the backlog", "MB");
-    memory.report("peak memory", "MB");
-    cached_memory.report("peak memory, with the cache sink", "MB");
+    ours.times(&one).report("faster than the usual design by", "times");
+    ours.times(&eight).report("and than its 8 consumers by", "times");
 }
 
 pub async fn cost_of_tracing(rows: u64) {
@@ -65,7 +89,8 @@ pub async fn cost_of_tracing(rows: u64) {
         for traced in [round % 2 == 0, round % 2 == 1] {
             world.edit_config(|config| drop(config.insert("trace".into(), traced.into())));
             fixture::start_empty(&world).await;
-            rates[usize::from(traced)].push(drain_into_empty(&world, rows).await.rate);
+            rates[usize::from(traced)]
+                .push(drain_into_empty(&world, Outbox::Payloads, rows).await.rate);
         }
     }
     world.hotels_agree().await;
@@ -83,7 +108,7 @@ pub async fn transports(rows: u64) {
         // Each side goes first in turn, as the search server keeps warming up.
         for side in [round % 2, 1 - round % 2] {
             fixture::start_empty(&worlds[side]).await;
-            let drained = drain_into_empty(&worlds[side], rows).await;
+            let drained = drain_into_empty(&worlds[side], Outbox::Payloads, rows).await;
             rates[side].push(drained.rate);
             memory[side].push(drained.megabytes);
         }
@@ -99,14 +124,21 @@ pub async fn transports(rows: u64) {
 }
 
 pub async fn drain(world: &World, rows: u64, sinks: &[&str]) -> Drained {
+    drain_of(world, Outbox::Payloads, rows, sinks).await
+}
+
+async fn drain_of(world: &World, outbox: Outbox, rows: u64, sinks: &[&str]) -> Drained {
     fixture::keep_sinks(world, sinks);
     fixture::start_empty(world).await;
-    drain_into_empty(world, rows).await
+    drain_into_empty(world, outbox, rows).await
 }
 
 /// From starting the process until each store has every change and the outbox has none.
-async fn drain_into_empty(world: &World, rows: u64) -> Drained {
-    let last = fixture::fill_outbox(world, rows).await;
+async fn drain_into_empty(world: &World, outbox: Outbox, rows: u64) -> Drained {
+    let last = match outbox {
+        Outbox::Payloads => fixture::fill_outbox(world, rows).await,
+        Outbox::Keys => fill_with_keys(world, rows).await,
+    };
     let last_waits = format!("SELECT COUNT(*) FROM rowrelay_outbox WHERE id = {last}");
     quiet().await;
 
@@ -123,4 +155,11 @@ async fn drain_into_empty(world: &World, rows: u64) -> Drained {
     assert!(!process.log().contains("loading the table"), "a pass did the outbox's work");
     assert_eq!(world.outbox_rows().await, 0);
     Drained { rate, megabytes }
+}
+
+/// Names each of the first hotels, as the manual's one INSERT does. Returns the id of the last row.
+async fn fill_with_keys(world: &World, rows: u64) -> i64 {
+    let insert = "INSERT INTO rowrelay_outbox (table_name, row_key) SELECT 'tb_hotel', id";
+    world.sql(&format!("{insert} FROM tb_hotel WHERE id <= {rows} ORDER BY id")).await;
+    world.number("SELECT CAST(MAX(id) AS SIGNED) FROM rowrelay_outbox").await
 }

@@ -32,6 +32,12 @@ impl Rounds {
         Rounds(self.times(other).0.iter().map(|ratio| ratio * 100.0).collect())
     }
 
+    /// Each round beside the best of the limit's, since one round of a limit swings by a third.
+    pub fn percent_of_best(&self, limit: &Rounds) -> Rounds {
+        let best = limit.0.iter().copied().fold(0.0, f64::max);
+        Rounds(self.0.iter().map(|rate| rate / best * 100.0).collect())
+    }
+
     pub fn report(&self, what: &str, unit: &str) {
         println!("  {what:<44} {self} {unit}");
     }
@@ -112,7 +118,7 @@ impl Costs {
         println!("  processor µs a row: Rowrelay {:.1}{servers}; {cores:.2} cores", each(own));
     }
 
-    fn spent(&self) -> impl Iterator<Item = (Server, f64)> {
+    pub fn spent(&self) -> impl Iterator<Item = (Server, f64)> {
         self.0.iter().map(|&(server, pid, before)| (server, processor_seconds(pid) - before))
     }
 }

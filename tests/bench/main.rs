@@ -18,6 +18,7 @@ mod drain;
 mod draining;
 mod figures;
 mod fixture;
+mod hot;
 mod idle;
 mod latency;
 mod narrow;
@@ -42,8 +43,10 @@ use futures::future::LocalBoxFuture;
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
-const BENCHMARKS: [Benchmark; 19] = [
-    ("drain", 1_000_000, |rows| drain::run(rows).boxed_local()),
+const BENCHMARKS: &[Benchmark] = &[
+    ("drain", 500_000, |rows| drain::run(rows).boxed_local()),
+    ("usual", 200_000, |rows| drain::beside_the_usual_design(rows).boxed_local()),
+    ("hot", 1_000_000, |updates| hot::run(updates).boxed_local()),
     ("backfill", 1_000_000, |rows| backfill::run(rows).boxed_local()),
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
     ("redis", 1_000_000, |rows| redis_sink::run(rows).boxed_local()),
@@ -73,7 +76,7 @@ async fn main() {
     let (sizes, names): (Vec<_>, Vec<_>) =
         arguments.partition(|argument| argument.parse::<u64>().is_ok());
     let groups = [&crowd::NAMES[..], &view::NAMES, &["scale", "views"]].concat();
-    let known = [&BENCHMARKS.map(|(name, ..)| name)[..], &groups].concat();
+    let known = Vec::from_iter(BENCHMARKS.iter().map(|(name, ..)| *name).chain(groups));
     for name in &names {
         assert!(known.contains(&name.as_str()), "`{name}` is not one of {known:?}");
     }
@@ -85,7 +88,7 @@ async fn main() {
             || (is_named("views") && view::NAMES.contains(&name))
     };
     let size_or = |usual| sizes.first().map_or(shrunk(usual), |size| size.parse().unwrap());
-    for (name, size, run) in BENCHMARKS {
+    for &(name, size, run) in BENCHMARKS {
         if wanted(name) {
             run(size_or(size)).await;
         }
