@@ -59,6 +59,7 @@ mod startup;
 mod stores;
 mod subscriptions;
 mod support;
+mod sweeps;
 mod tables;
 mod tracing;
 mod triggers;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rowrelay_change::{SinkKind, TableName};
-use rowrelay_engine::{Comparison, Engine, Mirror, Projection, Reconciler, Remedy, Sink};
+use rowrelay_engine::{Comparison, Depth, Engine, Mirror, Projection, Reconciler, Remedy, Sink};
 use rowrelay_mysql::Lease;
 use rowrelay_runtime::{failpoint, within};
 use rowrelay_search::{Foreign, Reindex, SearchStore};
@@ -108,8 +108,12 @@ async fn replace(reindex: &Reindex, reconciler: Reconciler<'_>) -> Result<()> {
 
     if !reindex.swapped {
         progress::show(next, pace, reconciler.serve()).await?;
-        let comparison =
-            Comparison { remedy: Remedy::Repair, patience: PATIENCE, from_start: true };
+        let comparison = Comparison {
+            remedy: Remedy::Repair,
+            depth: Depth::Full,
+            patience: PATIENCE,
+            from_start: true,
+        };
         progress::show(next, pace, reconciler.verify(comparison)).await?;
         // With no broker, a refused row that is written again is put off for a moment.
         for cause in [Cause::Busy, Cause::Refused, Cause::Busy] {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rowrelay_change::TableName;
-use rowrelay_engine::{Comparison, Engine, Mirror, Reconciler, Remedy, Sink};
+use rowrelay_engine::{Comparison, Depth, Engine, Mirror, Reconciler, Remedy, Sink};
 use rowrelay_runtime::explain;
 use rowrelay_state::parked::{self, Cause};
 use rowrelay_state::sinks;
@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Repair what is found. Exits 0 if all of it was repaired
     #[arg(long)]
     repair: bool,
+    /// Rely on an index's digests, as most sweeps do, and read only new or differing documents
+    #[arg(long)]
+    quick: bool,
     /// Compare every row, even if an earlier run was killed and could be resumed
     #[arg(long)]
     from_start: bool,
@@ -90,7 +93,8 @@ async fn verify(
 ) -> Result<Verified> {
     let remedy = if arguments.repair { Remedy::Repair } else { Remedy::Report };
     let patience = Duration::from_secs(arguments.wait.into());
-    let comparison = Comparison { remedy, patience, from_start: arguments.from_start };
+    let depth = if arguments.quick { Depth::Quick } else { Depth::Full };
+    let comparison = Comparison { remedy, depth, patience, from_start: arguments.from_start };
     let pace = &arguments.limit.pace();
     let reconciler = Reconciler { engine, mirror, pace };
     let found = progress::show_as(label, mirror, pace, reconciler.verify(comparison)).await?;

@@ -32,6 +32,7 @@ mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep;
 mod takeover;
 mod usual;
 mod verify;
@@ -59,6 +60,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("trace", 200_000, |rows| drain::cost_of_tracing(rows).boxed_local()),
     ("count", 1_000_000, |rows| backfill::count(rows).boxed_local()),
     ("verify", 1_000_000, |rows| verify::run(rows).boxed_local()),
+    ("sweep", 500_000, |rows| sweep::run(rows).boxed_local()),
     ("transaction", 1_000_000, |rows| binlog::one_transaction(rows).boxed_local()),
     ("takeover", 0, |_| takeover::run().boxed_local()),
     ("transport", 200_000, |rows| drain::transports(rows).boxed_local()),

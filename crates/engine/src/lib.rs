@@ -36,12 +36,12 @@ pub use plan::{Dependent, Plan, Route};
 pub use present::presented;
 pub use projection::{Projection, Touched, Untraced};
 pub use publisher::{Published, Publisher};
-pub use reconciler::{Comparison, Reconciler, Remedy, Verification};
+pub use reconciler::{Comparison, Depth, Reconciler, Remedy, Verification};
 pub use rowrelay_transport::Transport;
 pub use sink::{Received, Sink};
 pub use store::{
-    Counts, Filter, Generation, Held, Invalidator, Linked, Links, Note, Origin, Outcome, Page,
-    READ_BYTES, REMEMBER_DELETES, Removal, Spelling, Store, Strays, TAG_DIGITS, Tag, WrongCount,
-    fingerprint,
+    Counts, Digest, DigestPage, Digests, Filter, Generation, Held, Invalidator, Linked, Links,
+    Note, Origin, Outcome, Page, READ_BYTES, REMEMBER_DELETES, Removal, Spelling, Store, Strays,
+    TAG_DIGITS, Tag, WrongCount, fingerprint,
 };
 pub use supervisor::Settings;

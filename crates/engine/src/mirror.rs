@@ -3,6 +3,7 @@ mod conflict;
 mod current;
 pub(crate) mod dropped;
 mod filter;
+mod quick;
 mod repair;
 mod rival;
 mod skip;

@@ -33,10 +33,20 @@ pub struct Reconciler<'a> {
 #[derive(Clone, Copy)]
 pub struct Comparison {
     pub remedy: Remedy,
+    pub depth: Depth,
     /// How long to wait for the sink to catch up before calling it behind.
     pub patience: Duration,
     /// Whether to ignore the progress of one that was killed.
     pub from_start: bool,
+}
+
+/// How much of the store to read. Every row is read from MySQL either way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Full,
+    /// It relies on the store's digests, and reads what differs from them. A store that has none, or
+    /// is owed a reconcile, is compared in full.
+    Quick,
 }
 
 /// What to do about drift.
@@ -130,6 +140,7 @@ impl Reconciler<'_> {
             schema,
             pace: self.pace,
             mode,
+            digests: None,
             bookmark,
         };
         let Progress { rows, notes: Notes { copied, .. }, .. } =
@@ -147,8 +158,14 @@ impl Reconciler<'_> {
 
     pub(crate) async fn compare(self, comparison: Comparison, work: Work) -> Result<Verification> {
         let (mirror, database, sink) = (self.mirror, &self.engine.database, self.mirror.name());
-        let Current { schema, generation, state } = mirror.ensure_current(self.engine).await?;
         let repairs = comparison.remedy == Remedy::Repair;
+        // A mere report on a new store need not wait for its writers to settle.
+        if !repairs && sinks::state(database, sink).await?.generation.is_none() {
+            mirror.open_or_start_over(self.engine).await?;
+        }
+        let Current { schema, generation, state } = mirror.ensure_current(self.engine).await?;
+        let may_be_quick = comparison.depth == Depth::Quick && !state.is_owed();
+        let digests = mirror.store.digests().filter(|_| may_be_quick);
         let tables = Vec::from_iter(mirror.projection.tables().iter().map(|table| &table.name));
         let created = catalog::creation_times(database, &tables)
             .await?
@@ -165,6 +182,7 @@ impl Reconciler<'_> {
         let saved = saved.filter(|saved| {
             !comparison.from_start
                 && saved.notes.subject == subject
+                && saved.notes.found.quick == digests.is_some()
                 && saved.notes.found.behind.is_none()
         });
         let resumed_after = saved.as_ref().map(|saved| saved.rows);
@@ -181,6 +199,7 @@ impl Reconciler<'_> {
         (progress.notes.subject, progress.notes.restores_spellings) =
             (subject, repairs && state.is_owed());
         progress.notes.found.unrepaired = progress.notes.found.unrepaired.or(repairs.then_some(0));
+        progress.notes.found.quick = digests.is_some();
         let mode = Mode::Compare(Judge {
             reconciler: self,
             schema: &schema,
@@ -192,6 +211,7 @@ impl Reconciler<'_> {
             schema: &schema,
             pace: self.pace,
             mode,
+            digests,
             bookmark,
         };
         let ended = run.finish(progress).await;
@@ -230,7 +250,9 @@ impl Reconciler<'_> {
             // That is all that a reconcile would have done, unless it has fields to write that
             // cannot be compared.
             let served = if found.uncompared.is_empty() { state.requested } else { state.served };
-            sinks::note_checked(database, sink, served).await?;
+            if !found.quick {
+                sinks::note_checked(database, sink, served).await?;
+            }
             mirror.publish_counts(&generation).await?;
         }
         Ok(found)

@@ -1,6 +1,7 @@
 //! The port through which the engine reaches every store.
 
 mod counts;
+mod digests;
 mod filter;
 mod invalidator;
 mod links;
@@ -15,10 +16,11 @@ use futures::stream::BoxStream;
 use rowrelay_change::{Change, Key, Row, SinkName, Version};
 use rowrelay_mysql::versions;
 use rowrelay_schema::Schema;
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
 
 pub use self::counts::{Counts, WrongCount};
+pub use self::digests::{Digest, DigestPage, Digests};
 pub use self::filter::Filter;
 pub use self::invalidator::Invalidator;
 pub use self::links::{Linked, Links, TAG_DIGITS, Tag};
@@ -184,6 +186,11 @@ pub trait Store: Send + Sync {
 
     /// Its record of its rows' parents, if it can keep one.
     fn links(&self) -> Option<&dyn Links> {
+        None
+    }
+
+    /// Its digests, if it can keep any.
+    fn digests(&self) -> Option<&dyn Digests> {
         None
     }
 

@@ -49,13 +49,21 @@ pub struct Settings {
     pub rate: Option<NonZeroU32>,
     /// From the end of one sweep to the start of the next.
     pub sweep_every_seconds: u64,
-    pub sweep_rate: NonZeroU32,
+    /// A sweep is a full one once the last full comparison is this old.
+    pub full_sweep_every_seconds: u64,
+    /// The most rows a second that a sweep reads. Unset, it depends on the sweep.
+    pub sweep_rate: Option<NonZeroU32>,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        let sweep_rate = const { NonZeroU32::new(2000).unwrap() };
-        Settings { automatic: true, rate: None, sweep_every_seconds: 3600, sweep_rate }
+        Settings {
+            automatic: true,
+            rate: None,
+            sweep_every_seconds: 3600,
+            full_sweep_every_seconds: 7 * 24 * 3600,
+            sweep_rate: None,
+        }
     }
 }
 

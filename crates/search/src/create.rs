@@ -22,6 +22,16 @@ pub async fn index(
     stamp: &Stamp,
     definition: &Value,
 ) -> Result<Index> {
+    Ok(index_unless_made(client, name, stamp, definition).await?.0)
+}
+
+/// The same, and whether it was this call that made it.
+pub async fn index_unless_made(
+    client: &Client,
+    name: &str,
+    stamp: &Stamp,
+    definition: &Value,
+) -> Result<(Index, bool)> {
     let config = definition["settings"].as_object().cloned().unwrap_or_default();
     let mut definition = stamped(definition.clone(), stamp);
     let mut reply = client.put(name, &definition).await?;
@@ -59,10 +69,11 @@ pub async fn index(
         overrides.insert("index.refresh_interval".to_owned(), Value::Null);
     }
     if overrides.is_empty() {
-        return Ok(index);
+        return Ok((index, reply.is_success()));
     }
     index.change_settings(client, &overrides.into()).await?;
-    index::find(client, name, stamp).await?.with_context(|| format!("index `{name}` is gone"))
+    let index = index::find(client, name, stamp).await?;
+    Ok((index.with_context(|| format!("index `{name}` is gone"))?, reply.is_success()))
 }
 
 /// Adds fields to the mapping of `index`, and returns the server's answer.

@@ -1,6 +1,8 @@
 //! A side index that remembers deletes for days. The search server forgets them after a minute,
-//! and would then let a late duplicate bring a document back. It also holds the keys' spellings and parents.
+//! and would then let a late duplicate bring a document back. It also holds the keys' spellings and parents,
+//! and the documents' digests.
 
+mod digests;
 mod links;
 mod open;
 mod spellings;
@@ -15,6 +17,7 @@ use rowrelay_engine::{Note, REMEMBER_DELETES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::digests::Sheet;
 use crate::Client;
 use crate::bulk::Bulk;
 use crate::fetch;

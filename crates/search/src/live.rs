@@ -81,8 +81,11 @@ impl SearchStore {
             None => {
                 // Processes that race here choose the same name, so only one of them makes it.
                 let name = self.names.index(1);
-                let index = create::index(client, &name, &stamp, &definition).await?;
-                tracing::info!(index = name, "created the index");
+                let (index, is_new) =
+                    create::index_unless_made(client, &name, &stamp, &definition).await?;
+                if is_new {
+                    tracing::info!(index = name, "created the index");
+                }
                 index
             }
         };

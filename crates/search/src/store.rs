@@ -192,6 +192,11 @@ impl Store for SearchStore {
         if self.is_successor() { None } else { Some(&self.ledger) }
     }
 
+    /// The ledger's digests are those of the live index.
+    fn digests(&self) -> Option<&dyn rowrelay_engine::Digests> {
+        if self.is_successor() { None } else { Some(self) }
+    }
+
     async fn outdated(&self, origin: &Origin) -> Result<Option<String>> {
         self.why_outdated(origin).await
     }

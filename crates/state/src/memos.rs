@@ -45,6 +45,8 @@ pub enum Kind {
     Copied,
     /// The sink's store has this many entries that an earlier config has left under other names.
     Leftovers,
+    /// A quick sweep of the sink has ended. A full one is due this many seconds after the last.
+    QuickSweep,
 }
 
 /// One stored memo.
@@ -76,6 +78,7 @@ impl Kind {
             Kind::Columns => "columns",
             Kind::Copied => "copied",
             Kind::Leftovers => "leftovers",
+            Kind::QuickSweep => "quick sweep",
         }
     }
 }

@@ -15,7 +15,7 @@ use sqlx::{AssertSqlSafe, Row, query};
 
 use crate::assignment::{self, Assignment};
 use crate::inputs;
-use crate::memos::Kind;
+use crate::memos::{self, Kind};
 
 /// Where a sink stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,10 @@ pub struct SinkState {
     pub served: u64,
     /// Whether the reconcile that is owed must write every row, not only those that differ.
     pub rewrite: bool,
+    /// When it was last compared in full.
     pub checked_seconds_ago: Option<u64>,
+    /// The last one, if it came after that.
+    pub quick_sweep: Option<QuickSweep>,
     pub repaired: u64,
     /// Rows that a comparison in the last day found changed with no change on its way.
     pub drift: u64,
@@ -66,6 +69,14 @@ pub struct SinkState {
     /// The definition of its links, if it has any. It is empty if they are not whole.
     #[serde(skip)]
     pub links: Option<String>,
+}
+
+/// A sweep that relied on the store's digests.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct QuickSweep {
+    pub seconds_ago: u64,
+    /// The first sweep after this time is a full one.
+    pub full_due_in_seconds: u64,
 }
 
 /// The sinks that a request for a reconcile is for.
@@ -120,12 +131,14 @@ async fn select(database: &Database, condition: &str) -> Result<HashMap<SinkName
             COALESCE(p.rows_done, s.rows_done), served, rewrite > served, {}, repaired,
             IF(drift_at > UTC_TIMESTAMP() - INTERVAL 1 DAY, drift, 0), mark, {}, {}, {},
              EXISTS (SELECT 1 FROM rowrelay_fan_outs f WHERE f.sink = s.sink), {}, {},
-                (SELECT IF(is_built AND request = s.requested, definition, '') FROM rowrelay_links l WHERE l.sink = s.sink)
+                (SELECT IF(is_built AND request = s.requested, definition, '') FROM rowrelay_links l WHERE l.sink = s.sink),
+                {}, q.value
         FROM rowrelay_sinks s
         LEFT JOIN rowrelay_progress p ON p.sink = s.sink AND p.mode = 'owed' AND p.serving = s.serving AND s.serving > served
         LEFT JOIN rowrelay_memos m ON m.kind = '{}' AND m.subject = s.sink
+        LEFT JOIN rowrelay_memos q ON q.kind = '{}' AND q.subject = s.sink AND q.noted_at > checked_at
         WHERE {condition}",
-        ago("checked_at"), ago("m.noted_at"), parked("busy"), parked("refused"), gets_changes_from(Capture::Outbox), gets_changes_from(Capture::Binlog), Kind::Replaced.as_str(),
+        ago("checked_at"), ago("m.noted_at"), parked("busy"), parked("refused"), gets_changes_from(Capture::Outbox), gets_changes_from(Capture::Binlog), ago("q.noted_at"), Kind::Replaced.as_str(), Kind::QuickSweep.as_str(),
     );
     let mut states = HashMap::new();
     for row in database.fetch(AssertSqlSafe(select)).await? {
@@ -144,6 +157,13 @@ fn read(row: &MySqlRow) -> sqlx::Result<SinkState> {
     for (index, capture) in [(18, Capture::Outbox), (19, Capture::Binlog)] {
         captures.extend(row.try_get_unchecked::<bool, _>(index)?.then_some(capture));
     }
+    let checked_seconds_ago: Option<u64> = row.try_get_unchecked(10)?;
+    let (swept, full_every): (Option<u64>, Option<u64>) =
+        (row.try_get_unchecked(21)?, row.try_get_unchecked(22)?);
+    let quick_sweep = swept.zip(full_every).map(|(seconds_ago, full_every)| QuickSweep {
+        seconds_ago,
+        full_due_in_seconds: full_every.saturating_sub(checked_seconds_ago.unwrap_or_default()),
+    });
     Ok(SinkState {
         assignment: row.try_get_unchecked::<Option<&str>, _>(1)?.and_then(Assignment::stored),
         generation: row.try_get_unchecked(2)?,
@@ -154,7 +174,8 @@ fn read(row: &MySqlRow) -> sqlx::Result<SinkState> {
         rows_done: row.try_get_unchecked(7)?,
         served: row.try_get_unchecked(8)?,
         rewrite: row.try_get_unchecked(9)?,
-        checked_seconds_ago: row.try_get_unchecked(10)?,
+        checked_seconds_ago,
+        quick_sweep,
         repaired: row.try_get_unchecked(11)?,
         drift: row.try_get_unchecked(12)?,
         watermark: Version(row.try_get_unchecked(13)?),
@@ -252,6 +273,11 @@ pub async fn note_checked(database: &Database, sink: &SinkName, requested: u64) 
         .execute(query(serve).bind(requested).bind(sink.as_str()).bind(requested))
         .await
         .map(drop)
+}
+
+/// `full_every` is the time from one full comparison to the next, in seconds.
+pub async fn note_quick_sweep(database: &Database, sink: &SinkName, full_every: u64) -> Result<()> {
+    memos::set(database, Kind::QuickSweep, sink.as_str(), full_every).await
 }
 
 pub async fn note_repaired(database: &Database, sink: &SinkName, rows: usize) -> Result<()> {

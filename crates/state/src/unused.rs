@@ -12,7 +12,7 @@ use crate::spellings::{self, Unmoved};
 use crate::{cursors, definitions, parked, sinks};
 
 /// The memos whose subject is a sink.
-const OF_SINKS: [Kind; 7] = [
+const OF_SINKS: [Kind; 8] = [
     Kind::Created,
     Kind::Replaced,
     Kind::Dropped,
@@ -20,6 +20,7 @@ const OF_SINKS: [Kind; 7] = [
     Kind::Moved,
     Kind::Unroutable,
     Kind::Leftovers,
+    Kind::QuickSweep,
 ];
 /// The memos of a table or a view that would mislead if it were followed again.
 const OF_TABLES: [Kind; 5] =

@@ -102,6 +102,9 @@ impl fmt::Display for Verified {
             f,
             "{sink}: {state}. {rows} rows; {missing} missing, {stale} stale, {extra} extra"
         )?;
+        if found.quick {
+            writeln!(f, "  compared by digests; without --quick every document is read")?;
+        }
         if let Some(rows) = found.resumed_after {
             writeln!(
                 f,

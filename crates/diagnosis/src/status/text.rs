@@ -93,7 +93,13 @@ fn of_record(sink: &SinkStatus, record: &SinkRecord) -> Vec<String> {
         parts.push(format!("reconcile owed ({})", reason.unwrap_or("first load")));
     } else if let (Some(seconds), false) = (state.checked_seconds_ago, sink.name.is_subscription())
     {
-        parts.push(format!("last compared with MySQL {seconds} s ago"));
+        parts.push(match state.quick_sweep {
+            None => format!("last compared with MySQL {seconds} s ago"),
+            Some(quick) => format!(
+                "last compared with MySQL {} s ago by digests, and {seconds} s ago in full, which is due again in {} s",
+                quick.seconds_ago, quick.full_due_in_seconds
+            ),
+        });
     }
     if let Some(Summary { changes, rows_done, tables }) = &record.fan_outs {
         let tables = tables.join(", ");

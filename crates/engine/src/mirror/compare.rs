@@ -105,6 +105,20 @@ impl Mirror {
         Ok(differences)
     }
 
+    /// What the store should have for this row, unless its `where` hides it.
+    pub(super) fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Option<Result<Row>> {
+        match self.shows(schema, &row) {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(error) => return Some(Err(error)),
+        }
+        let presented = match schema.present(&row) {
+            Cow::Owned(presented) => presented,
+            Cow::Borrowed(_) => row,
+        };
+        Some(self.store.expected(schema, key, presented))
+    }
+
     fn difference(
         &self,
         schema: &Schema,
@@ -112,22 +126,10 @@ impl Mirror {
         row: Option<Row>,
         held: &Held,
     ) -> Option<Difference> {
-        let expected = row.and_then(|row| {
-            match self.shows(schema, &row) {
-                Ok(true) => {}
-                Ok(false) => return None,
-                Err(error) => return Some(Err(error)),
-            }
-            let presented = match schema.present(&row) {
-                Cow::Owned(presented) => presented,
-                Cow::Borrowed(_) => row,
-            };
-            let mut expected = self.store.expected(schema, &key, presented);
-            if let (Ok(expected), Some(held)) = (&mut expected, &held.content) {
-                self.store.allow_for_expiry(expected, held);
-            }
-            Some(expected)
-        });
+        let mut expected = row.and_then(|row| self.expected(schema, &key, row));
+        if let (Some(Ok(expected)), Some(held)) = (&mut expected, &held.content) {
+            self.store.allow_for_expiry(expected, held);
+        }
         let (fault, fields) = match (&expected, &held.content) {
             (None, None) => return None,
             (None, Some(_)) => (Fault::Extra, Vec::new()),

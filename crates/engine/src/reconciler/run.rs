@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use rowrelay_change::Key;
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Selection};
@@ -16,7 +16,7 @@ use super::Verification;
 use super::judge::Judge;
 use super::steps::side_by_side;
 use crate::mirror::keys_of;
-use crate::{Difference, Fault, Mirror, Pace, Page, Sink, refresh};
+use crate::{Difference, DigestPage, Digests, Fault, Mirror, Pace, Page, Sink, refresh};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// Judging suspects waits for every hop. If that is slow, this many times as long passes before the
@@ -43,7 +43,15 @@ pub(super) struct Run<'a> {
     pub schema: &'a Schema,
     pub pace: &'a Pace,
     pub mode: Mode<'a>,
+    /// The store's, in a quick comparison.
+    pub digests: Option<&'a dyn Digests>,
     pub bookmark: Bookmark<'a>,
+}
+
+/// One step of the scan.
+enum Scanned {
+    Rows(Page),
+    Digests(DigestPage),
 }
 
 /// What is saved beside the place.
@@ -93,15 +101,35 @@ impl Run<'_> {
             Mode::Rewrite => false,
             Mode::Compare(_) => progress.notes.restores_spellings,
         };
-        let compare = |Page { rows, cursor }| async move {
-            let count = rows.len();
-            self.pace.wait_for(count).await;
-            if restores {
-                mirror.restore_spellings(self.schema, &rows).await?;
+        let compare = |scanned| async move {
+            match scanned {
+                Scanned::Rows(Page { rows, cursor }) => {
+                    let count = rows.len();
+                    self.pace.wait_for(count).await;
+                    if restores {
+                        mirror.restore_spellings(self.schema, &rows).await?;
+                    }
+                    Ok((cursor, count as u64, mirror.compare_held(self.schema, rows).await?))
+                }
+                Scanned::Digests(DigestPage { digests, cursor }) => {
+                    let mut unmatched = Vec::new();
+                    for digests in digests.chunks(self.pace.chunk_rows()) {
+                        self.pace.wait_for(digests.len()).await;
+                        unmatched.extend(mirror.unmatched(self.schema, digests).await?);
+                    }
+                    Ok((
+                        cursor,
+                        digests.len() as u64,
+                        mirror.compare(self.schema, unmatched).await?,
+                    ))
+                }
             }
-            Ok((cursor, count as u64, mirror.compare_held(self.schema, rows).await?))
         };
-        let pages = mirror.store.scan(self.schema, self.pace.chunk_rows(), progress.scan.clone());
+        let (from, rows) = (progress.scan.clone(), self.pace.chunk_rows());
+        let pages = match self.digests {
+            Some(digests) => digests.scan(self.schema, from).map_ok(Scanned::Digests).boxed(),
+            None => mirror.store.scan(self.schema, rows, from).map_ok(Scanned::Rows).boxed(),
+        };
         let (driver, mut pages) = side_by_side(pages.map_ok(compare), 2);
         let take = async {
             let mut save_at = Instant::now() + SAVE_EVERY;
@@ -172,14 +200,17 @@ impl Run<'_> {
         let (mut walked, mut rows) =
             (Walked { through, ..Walked::default() }, self.pace.chunk_rows());
         if let (Some(mirror), Selection::Keys(keys)) = (mirror, &mut selection) {
+            let listed = keys.len();
             // The scan has met an entry whose write was cut short, unless that was this load's own.
-            let mut held = match self.mode {
-                Mode::Compare(_) => mirror.store.holds(keys).await?.into_iter(),
-                _ => mirror.store.holds_whole(keys).await?.into_iter(),
+            let held = match (self.digests, &self.mode) {
+                (Some(digests), _) => mirror.holds_by_count(self.schema, digests, keys).await?,
+                (None, Mode::Compare(_)) => mirror.store.holds(keys).await?,
+                (None, _) => mirror.store.holds_whole(keys).await?,
             };
             walked.listed = keys.len();
+            let mut held = held.into_iter();
             keys.retain(|_| held.next() != Some(true));
-            rows = keys.len().max(walked.listed / KEYS_PER_ROW);
+            rows = (listed - walked.listed + keys.len()).max(listed / KEYS_PER_ROW);
         }
         self.pace.wait_for(rows).await;
         match (&self.mode, mirror, selection) {

@@ -40,7 +40,15 @@ impl Engine {
         }
         let serving = sinks::begin_reconcile(database, sink).await?.serving;
         let bookmark = Bookmark { database, sink, work: Work::Owed, serving };
-        let run = Run { sink: &queued, mirror: None, schema, pace, mode: Mode::Rewrite, bookmark };
+        let run = Run {
+            sink: &queued,
+            mirror: None,
+            digests: None,
+            schema,
+            pace,
+            mode: Mode::Rewrite,
+            bookmark,
+        };
         let rows = run.finish(run.bookmark.load().await?.unwrap_or_default()).await?.rows;
         refresh::finish(&queued, schema).await?;
         sinks::finish_reconcile(database, sink, serving, rows).await?;

@@ -1,5 +1,7 @@
 //! The result of a comparison.
 
+use std::collections::HashSet;
+
 use rowrelay_change::Version;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,8 @@ const SAVED: usize = 100;
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Verification {
+    /// Whether it relied on the store's digests.
+    pub quick: bool,
     pub rows: u64,
     pub missing: u64,
     pub stale: u64,
@@ -56,7 +60,15 @@ impl Verification {
     }
 
     pub(super) fn add(&mut self, drift: Vec<Difference>) {
+        let mut listed: HashSet<_> = match self.quick && !drift.is_empty() {
+            true => self.differences.iter().map(|difference| difference.key.clone()).collect(),
+            false => HashSet::new(),
+        };
         for difference in drift {
+            // A quick comparison can come upon a key by an old digest, by a new one and in the table.
+            if self.quick && !listed.insert(difference.key.clone()) {
+                continue;
+            }
             *match difference.fault {
                 Fault::Missing => &mut self.missing,
                 Fault::Stale => &mut self.stale,

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{ROUND_EVERY, Settings};
 use crate::mirror::{Current, SETTLE};
-use crate::{Comparison, Engine, Mirror, Pace, Reconciler, Remedy, Sink, refresh};
+use crate::{Comparison, Depth, Engine, Mirror, Pace, Reconciler, Remedy, Sink, refresh};
 
 const INSPECTIONS_AT_ONCE: usize = 6;
 const RETRIES_AT_ONCE: usize = 4;
@@ -25,8 +25,10 @@ const RETRIES_AT_ONCE: usize = 4;
 const RECONCILES_AT_ONCE: usize = 2;
 const SMALL_ROWS: u64 = 20_000;
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(300);
-const SWEEP: Comparison =
-    Comparison { remedy: Remedy::Repair, patience: Duration::from_secs(60), from_start: false };
+const SWEEP_PATIENCE: Duration = Duration::from_secs(60);
+/// Rows a second. A view's query can cost MySQL too much for the quick rate.
+const SWEEP_RATE: NonZeroU32 = NonZeroU32::new(2000).unwrap();
+const QUICK_SWEEP_RATE: NonZeroU32 = NonZeroU32::new(20_000).unwrap();
 
 /// What an inspection found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -158,7 +160,7 @@ impl Jobs {
     pub async fn compare_restored(self: Arc<Self>, mirror: Mirror, subject: Arc<Subject>) {
         let compare = async {
             let _turn = self.turn(&mirror).await?;
-            self.compare(&mirror, &subject.working, self.settings.rate, true).await
+            self.compare(&mirror, &subject.working, Depth::Full, self.settings.rate, true).await
         };
         report(&mirror, &subject.working, compare.await);
     }
@@ -170,12 +172,20 @@ impl Jobs {
         may_be_restored: bool,
         _turn: OwnedSemaphorePermit,
     ) {
-        let rate = Some(self.settings.sweep_rate);
-        report(
-            &mirror,
-            &subject.working,
-            self.compare(&mirror, &subject.working, rate, may_be_restored).await,
-        );
+        let sweep = async {
+            let checked =
+                sinks::state(&self.engine.database, mirror.name()).await?.checked_seconds_ago;
+            let is_quick = mirror.store.digests().is_some()
+                && checked.is_some_and(|ago| ago < self.settings.full_sweep_every_seconds);
+            let (depth, rate) = match (is_quick, mirror.projection.as_table()) {
+                (true, Some(_)) => (Depth::Quick, QUICK_SWEEP_RATE),
+                (true, None) => (Depth::Quick, SWEEP_RATE),
+                (false, _) => (Depth::Full, SWEEP_RATE),
+            };
+            let rate = self.settings.sweep_rate.or(Some(rate));
+            self.compare(&mirror, &subject.working, depth, rate, may_be_restored).await
+        };
+        report(&mirror, &subject.working, sweep.await);
     }
 
     async fn quick_steps(&self, mirror: &Mirror, subject: &Subject) -> Result<Health> {
@@ -238,16 +248,27 @@ impl Jobs {
         &self,
         mirror: &Mirror,
         activity: &Activity,
+        depth: Depth,
         rate: Option<NonZeroU32>,
         may_be_restored: bool,
     ) -> Result<()> {
         activity.ready("sweeping");
         activity.busy();
         let (engine, pace, sink) = (&self.engine, &Pace::new(rate), mirror.name());
-        let found = Reconciler { engine, mirror, pace }.compare(SWEEP, Work::Sweep).await?;
+        let sweep = Comparison {
+            remedy: Remedy::Repair,
+            depth,
+            patience: SWEEP_PATIENCE,
+            from_start: false,
+        };
+        let found = Reconciler { engine, mirror, pace }.compare(sweep, Work::Sweep).await?;
+        if found.quick {
+            sinks::note_quick_sweep(&engine.database, sink, self.settings.full_sweep_every_seconds)
+                .await?;
+        }
         activity.succeeded();
         activity.ready("idle");
-        tracing::info!(%sink, found.rows, found.missing, found.stale, found.extra, "swept");
+        tracing::info!(%sink, found.quick, found.rows, found.missing, found.stale, found.extra, "swept");
         // Rows that the store refuses are found again by every sweep, and have a finding of their own.
         let rows = found.drifted_rows().saturating_sub(found.unrepaired.unwrap_or_default());
         if rows > 0 && may_be_restored {

@@ -122,7 +122,9 @@ impl Slot {
             return None;
         }
         let (jobs, subject, mirror) = (jobs.clone(), self.subject.clone(), mirror.clone());
-        let checked = state.checked_seconds_ago.unwrap_or(u64::MAX);
+        let checked =
+            state.quick_sweep.map(|sweep| sweep.seconds_ago).or(state.checked_seconds_ago);
+        let checked = checked.unwrap_or(u64::MAX);
         // A restore may go on filling the table for long, so it is compared at growing intervals.
         let until_check =
             state.replaced_seconds_ago.map(|replaced| replaced.saturating_sub(checked));
