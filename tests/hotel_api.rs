@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod adopted;
+mod batches;
 mod chains;
 pub mod client;
 mod crowds;

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use rowrelay_cache::Counter;
 use rowrelay_change::SinkKind;
 use rowrelay_console::Subject;
-use rowrelay_diagnosis::{Setup, StoreServer};
+use rowrelay_diagnosis::{Servers, Setup, StoreServer};
 use rowrelay_engine::Arrivals;
 use rowrelay_hotel::{Backends, Index};
 use rowrelay_runtime::{explain, within};
@@ -125,6 +125,7 @@ impl System {
             index,
             stores: own.mirrors_of(table)?.into_iter().map(arrivals).collect::<Result<_>>()?,
             capture: followed.capture,
+            servers: Servers { transport: self.transport()?, stores: own.store_servers() },
         })
     }
 

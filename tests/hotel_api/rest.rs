@@ -81,6 +81,11 @@ async fn a_batch_is_all_or_nothing_and_after_walks_through_it() {
         assert_eq!(ids(&page), wanted);
         assert_eq!(page["total"], 1000);
     }
+    for (query, wanted) in
+        [("after=4&page=2", &[10, 12][..]), ("after=9223372036854775807&page=2", &[])]
+    {
+        assert_eq!(ids(&api.get(&format!("/hotel/list?size=2&{query}")).await.expect(200)), wanted);
+    }
     api.get("/hotel/list?after=last").await.problem(400, Some("after"));
 }
 

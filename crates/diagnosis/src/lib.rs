@@ -12,6 +12,7 @@ mod ownership;
 mod setup;
 mod status;
 mod trace;
+mod unavailable;
 
 pub use ask::{Seen, ask_each};
 pub use condition::{Condition, Health, Hop, HopKind};
@@ -25,3 +26,4 @@ pub use status::{
     SinkRecord, SinkStatus, Source, Status, Step, Work,
 };
 pub use trace::Trace;
+pub use unavailable::Servers;

@@ -14,8 +14,8 @@ use crate::api::Shared;
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::openapi::{HotelEdit, HotelPatch, IdempotencyKey, IfMatch, NewHotel, NewHotels, Paging};
+use crate::options::WriteOptions;
 use crate::parameters::{DEFAULT_PAGE_SIZE, Id, MAX_PAGE_SIZE, parameter};
-use crate::terms::Terms;
 use crate::writer::Write;
 use crate::{Hotel, store, total};
 
@@ -63,7 +63,7 @@ pub(crate) async fn read(State(app): Shared, Id(id): Id) -> Result<Response, Fai
 ///
 /// A required field that is blank counts as missing.
 #[utoipa::path(
-    post, path = "/hotel", tag = "Admin", params(Terms, IdempotencyKey), request_body = NewHotel,
+    post, path = "/hotel", tag = "Admin", params(WriteOptions, IdempotencyKey), request_body = NewHotel,
     responses(
         (status = 201, description = "The new hotel.", body = Hotel, headers(
             ("ETag" = String, description = "For `If-Match`."),
@@ -74,21 +74,22 @@ pub(crate) async fn read(State(app): Shared, Id(id): Id) -> Result<Response, Fai
 )]
 pub(crate) async fn create(
     State(app): Shared,
-    terms: Terms,
+    options: WriteOptions,
     JsonObject(body): JsonObject,
 ) -> Result<Response, Failure> {
-    let idempotency = terms.idempotency(&body)?;
+    let idempotency = options.idempotency(&body)?;
     let created = |hotels: &[Hotel]| {
         // It is relative, because a proxy may serve the API under a path prefix.
         let location = [(header::LOCATION, format!("hotel/{}", hotels[0].id))];
         (StatusCode::CREATED, location, tagged(&hotels[0])).into_response()
     };
-    app.write(Write::Create(vec![Input(body).to_new_hotel()?], idempotency), &terms, created).await
+    app.write(Write::Create(vec![Input(body).to_new_hotel()?], idempotency), &options, created)
+        .await
 }
 
 /// Create many hotels, all or none.
 #[utoipa::path(
-    post, path = "/hotel/batch", tag = "Admin", params(Terms, IdempotencyKey),
+    post, path = "/hotel/batch", tag = "Admin", params(WriteOptions, IdempotencyKey),
     request_body = NewHotels,
     responses(
         (status = 201, description = "The new hotels, in the order sent.", body = Vec<Hotel>),
@@ -98,10 +99,10 @@ pub(crate) async fn create(
 )]
 pub(crate) async fn create_many(
     State(app): Shared,
-    terms: Terms,
+    options: WriteOptions,
     JsonArray(items): JsonArray<MAX_BATCH>,
 ) -> Result<Response, Failure> {
-    let idempotency = terms.idempotency(&items)?;
+    let idempotency = options.idempotency(&items)?;
     let hotel = |item| match item {
         Value::Object(fields) => Input(fields).to_new_hotel(),
         _ => Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "a hotel must be a JSON object")),
@@ -111,14 +112,14 @@ pub(crate) async fn create_many(
         .enumerate()
         .map(|(index, item)| hotel(item).map_err(|problem| problem.in_item(index)));
     let write = Write::Create(hotels.collect::<Result<_, _>>()?, idempotency);
-    app.write(write, &terms, |hotels| (StatusCode::CREATED, Json(hotels)).into_response()).await
+    app.write(write, &options, |hotels| (StatusCode::CREATED, Json(hotels)).into_response()).await
 }
 
 /// Edit the hotel whose id is in the body.
 ///
 /// Absent and null fields stay as they are.
 #[utoipa::path(
-    put, path = "/hotel", tag = "Admin", params(Terms, IfMatch), request_body = HotelEdit,
+    put, path = "/hotel", tag = "Admin", params(WriteOptions, IfMatch), request_body = HotelEdit,
     responses(
         (status = 200, description = "The hotel as it is now.", body = Hotel,
             headers(("ETag" = String, description = "For `If-Match`."))),
@@ -128,18 +129,18 @@ pub(crate) async fn create_many(
 )]
 pub(crate) async fn edit(
     State(app): Shared,
-    terms: Terms,
+    options: WriteOptions,
     JsonObject(body): JsonObject,
 ) -> Result<Response, Failure> {
     let input = Input(body);
-    app.write(Write::Edit(input.existing_id()?, input), &terms, |hotels| tagged(&hotels[0])).await
+    app.write(Write::Edit(input.existing_id()?, input), &options, |hotels| tagged(&hotels[0])).await
 }
 
 /// Edit a hotel with a JSON merge patch.
 ///
 /// Absent fields stay as they are, and null clears one. The id cannot be changed.
 #[utoipa::path(
-    patch, path = "/hotel/{id}", tag = "Admin", params(Id, Terms, IfMatch),
+    patch, path = "/hotel/{id}", tag = "Admin", params(Id, WriteOptions, IfMatch),
     request_body(content(
         (HotelPatch = "application/merge-patch+json"), (HotelPatch = "application/json")
     )),
@@ -153,15 +154,15 @@ pub(crate) async fn edit(
 pub(crate) async fn patch(
     State(app): Shared,
     Id(id): Id,
-    terms: Terms,
+    options: WriteOptions,
     JsonObject(body): JsonObject,
 ) -> Result<Response, Failure> {
-    app.write(Write::Patch(id, Input(body)), &terms, |hotels| tagged(&hotels[0])).await
+    app.write(Write::Patch(id, Input(body)), &options, |hotels| tagged(&hotels[0])).await
 }
 
 /// Delete a hotel.
 #[utoipa::path(
-    delete, path = "/hotel/{id}", tag = "Admin", params(Id, Terms, IfMatch),
+    delete, path = "/hotel/{id}", tag = "Admin", params(Id, WriteOptions, IfMatch),
     responses(
         (status = 204, description = "Deleted."),
         (status = 404, description = "No such hotel."),
@@ -171,9 +172,9 @@ pub(crate) async fn patch(
 pub(crate) async fn delete(
     State(app): Shared,
     Id(id): Id,
-    terms: Terms,
+    options: WriteOptions,
 ) -> Result<Response, Failure> {
-    app.write(Write::Delete(id), &terms, |_| StatusCode::NO_CONTENT.into_response()).await
+    app.write(Write::Delete(id), &options, |_| StatusCode::NO_CONTENT.into_response()).await
 }
 
 fn tagged(hotel: &Hotel) -> Response {

@@ -14,9 +14,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::failure::Failure;
 use crate::line::{Line, Lines, STUCK_AFTER, Subject, Turn};
+use crate::options::WriteOptions;
 use crate::store;
-use crate::terms::Terms;
-use crate::writer::Write;
+use crate::writer::{Write, chosen_ids};
 
 /// How long a write may wait here. Its wait inside MySQL has a limit of its own.
 const WAIT_LIMIT: Duration = Duration::from_secs(5);
@@ -57,17 +57,23 @@ impl Admission {
         }
     }
 
-    pub(crate) async fn begin(&self, write: &Write, terms: &Terms) -> Result<Admitted, Failure> {
+    pub(crate) async fn begin(
+        &self,
+        write: &Write,
+        options: &WriteOptions,
+    ) -> Result<Admitted, Failure> {
         let (deadline, ids) = (Instant::now() + WAIT_LIMIT, named_ids(write));
         let turn = match subject(write, &ids) {
-            Some(subject) => Some(self.lines.join(subject).take_turn(terms, deadline).await?),
+            Some(subject) => Some(self.lines.join(subject).take_turn(options, deadline).await?),
             None => None,
         };
         let names_rows = turn.is_some() || !ids.is_empty();
         let mut pause = FIRST_PAUSE;
         loop {
             let inserting = match write {
-                Write::Create(..) => Some(self.inserting.clone().take_turn(terms, deadline).await?),
+                Write::Create(..) => {
+                    Some(self.inserting.clone().take_turn(options, deadline).await?)
+                }
                 _ => None,
             };
             // With this permit a write needs no extra statement, and that is the usual case.
@@ -79,7 +85,7 @@ impl Admission {
             }
             transaction.rollback().await?;
             drop(inserting);
-            if Instant::now() >= deadline || !(terms.step_aside() || pause * 2 < STUCK_AFTER) {
+            if Instant::now() >= deadline || !(options.step_aside() || pause * 2 < STUCK_AFTER) {
                 return Err(Failure::Busy);
             }
             // The jitter parts writes that met their locks together.
@@ -93,7 +99,7 @@ impl Admission {
 /// The ids that the client chose. Nobody else can hold a lock on one that is yet to be made.
 fn named_ids(write: &Write) -> Vec<i64> {
     match write {
-        Write::Create(hotels, _) => hotels.iter().map(|new| new.id).filter(|id| *id != 0).collect(),
+        Write::Create(hotels, _) => chosen_ids(hotels),
         Write::Edit(id, _) | Write::Patch(id, _) | Write::Delete(id) => vec![*id],
     }
 }

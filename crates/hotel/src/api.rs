@@ -8,6 +8,7 @@ use axum::extract::{Request, State};
 use axum::routing::{get, post};
 use rowrelay_cache::Counter;
 use rowrelay_change::Capture;
+use rowrelay_diagnosis::Servers;
 use rowrelay_engine::Arrivals;
 use rowrelay_mysql::Database;
 use rowrelay_web::{Limits, Origin, Server, assets, body_limit, limited};
@@ -16,7 +17,6 @@ use serde::Deserialize;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::admission::Admission;
 use crate::writer::Writer;
 use crate::{Index, admin, idempotency, openapi, page, search};
 
@@ -66,6 +66,8 @@ pub struct Backends {
     /// What `?wait=true` waits for, and how changes get there.
     pub stores: Vec<Arrivals>,
     pub capture: Capture,
+    /// They are asked when a wait runs out.
+    pub servers: Servers,
 }
 
 pub(crate) struct App {
@@ -95,8 +97,8 @@ impl Api {
         // However many requests wait for MySQL, the engine keeps its connections.
         backends.database = backends.database.with_own_pool();
         let max_in_flight = settings.max_in_flight.get().into();
-        let admission = Admission::new(backends.database.clone(), max_in_flight);
-        let writer = Arc::new(Writer::new(admission, backends.committed.clone())?);
+        let (database, committed) = (backends.database.clone(), backends.committed.clone());
+        let writer = Arc::new(Writer::new(database, committed, max_in_flight)?);
         let mut server =
             Server::bind(&settings.listen, token.as_ref(), &settings.allowed_origins).await?;
         if settings.public_reads {

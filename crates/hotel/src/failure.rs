@@ -16,6 +16,16 @@ pub(crate) enum Failure {
     OutcomeUnknown(i64),
 }
 
+impl Failure {
+    /// MySQL's number for the error, if the server refused a statement.
+    pub(crate) fn error_number(&self) -> Option<u16> {
+        match self {
+            Self::Database(error) => error_number(error),
+            _ => None,
+        }
+    }
+}
+
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
         Self::Refused(problem)
@@ -82,6 +92,10 @@ fn explain(error: &anyhow::Error) -> Problem {
     match number {
         Some(errno::NO_SUCH_TABLE | errno::NO_SUCH_COLUMN) => not_migrated(),
         Some(errno::LOCK_WAIT_TIMEOUT | errno::DEADLOCK) => busy(),
+        Some(errno::DUPLICATE_KEY) => Problem::new(
+            StatusCode::CONFLICT,
+            "another hotel has one of these values, and this tb_hotel has a unique index on it",
+        ),
         Some(
             errno::OUT_OF_RANGE
             | errno::INCORRECT_STRING
@@ -106,6 +120,6 @@ fn busy() -> Problem {
     unavailable("MySQL is too busy, or the hotel is locked by another writer; nothing was written")
 }
 
-fn unavailable(detail: &str) -> Problem {
+pub(crate) fn unavailable(detail: &str) -> Problem {
     Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
 }

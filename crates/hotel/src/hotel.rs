@@ -1,7 +1,7 @@
 use anyhow::anyhow;
 use rowrelay_outbox::Row;
+use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// A row of `tb_hotel`. It is read under its column names and written under its JSON names.
@@ -33,9 +33,9 @@ impl Hotel {
         format!("\"{}\"", hex::encode(&Sha256::digest(serde_json::json!(self).to_string())[..16]))
     }
 
-    pub(crate) fn from_row(row: Row) -> anyhow::Result<Self> {
+    pub(crate) fn from_row(row: &Row) -> anyhow::Result<Self> {
         // serde's own message would quote the value, and this one is logged.
-        Self::deserialize(Value::from(row)).map_err(|_| {
+        Self::deserialize(MapDeserializer::new(row.iter())).map_err(|_: serde_json::Error| {
             anyhow!("tb_hotel has unexpected columns or types: run `rowrelay migrate`")
         })
     }

@@ -24,7 +24,7 @@ impl Idempotency {
     pub(crate) fn new(key: &[u8], body: &impl Serialize) -> Idempotency {
         Idempotency {
             key_digest: Sha256::digest(key).to_vec(),
-            body_digest: Sha256::digest(serde_json::json!(body).to_string()).to_vec(),
+            body_digest: Sha256::digest(serde_json::to_vec(body).unwrap_or_default()).to_vec(),
         }
     }
 

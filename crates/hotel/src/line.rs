@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use crate::failure::Failure;
-use crate::terms::Terms;
+use crate::options::WriteOptions;
 
 /// A write that has not moved for this long is behind a lock, rather than behind ordinary work.
 pub(crate) const STUCK_AFTER: Duration = Duration::from_millis(250);
@@ -60,23 +60,27 @@ impl Line {
 
     pub(crate) async fn take_turn(
         self: Arc<Self>,
-        terms: &Terms,
+        options: &WriteOptions,
         deadline: Instant,
     ) -> Result<Turn, Failure> {
         let permit = match self.turns.clone().try_acquire_owned() {
             Ok(permit) => permit,
-            Err(_) => self.wait(terms, deadline).await.ok_or(Failure::Busy)?,
+            Err(_) => self.wait(options, deadline).await.ok_or(Failure::Busy)?,
         };
         *self.moved_at.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
         Ok(Turn { _permit: permit, _line: self })
     }
 
     /// A write that cannot step aside keeps its place in flight only while the line moves.
-    async fn wait(&self, terms: &Terms, deadline: Instant) -> Option<OwnedSemaphorePermit> {
+    async fn wait(
+        &self,
+        options: &WriteOptions,
+        deadline: Instant,
+    ) -> Option<OwnedSemaphorePermit> {
         let mut turn = pin!(self.turns.clone().acquire_owned());
         loop {
             let moved_at = *self.moved_at.lock().unwrap_or_else(PoisonError::into_inner);
-            let until = match terms.step_aside() {
+            let until = match options.step_aside() {
                 true => deadline,
                 false => deadline.min(moved_at + STUCK_AFTER),
             };

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use rowrelay_runtime::{explain, within};
 use rowrelay_web::{JsonObject, Problem};
 use serde::Serialize;
@@ -23,6 +22,7 @@ pub(crate) use self::criteria::{FACETS, LONGEST_KEY};
 use self::found::Found;
 use self::query::Fit;
 use crate::api::{App, Shared};
+use crate::failure::unavailable;
 use crate::input::Input;
 use crate::openapi::{Facets, Search};
 
@@ -135,10 +135,6 @@ fn matches(answer: &Value) -> u64 {
 fn buckets<'a>(answer: &'a Value, aggregation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let buckets = answer["aggregations"][aggregation]["buckets"].as_array();
     buckets.into_iter().flatten().filter_map(|bucket| bucket["key"].as_str())
-}
-
-fn unavailable(detail: &str) -> Problem {
-    Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
 }
 
 #[cfg(test)]

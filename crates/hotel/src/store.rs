@@ -1,11 +1,14 @@
 //! The SQL of `tb_hotel`. Text is always bound, never spliced in.
 
-use rowrelay_mysql::{Database, errno, error_number};
+use rowrelay_mysql::Database;
+use rowrelay_outbox::{Key, in_statements};
 use sqlx::mysql::{MySqlArguments, MySqlRow};
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlConnection, Row, query};
 
-use crate::Hotel;
+use crate::{Hotel, id};
+
+type Statement = Query<'static, MySql, MySqlArguments>;
 
 macro_rules! select_hotels {
     ($rest:literal) => {
@@ -32,11 +35,16 @@ pub(crate) async fn page(
     offset: i64,
     size: i64,
 ) -> anyhow::Result<Vec<Hotel>> {
-    let select = match after {
-        Some(id) => select_hotels!("WHERE id > ? ORDER BY id LIMIT ? OFFSET ?").bind(id),
-        None => select_hotels!("ORDER BY id LIMIT ? OFFSET ?"),
-    };
-    database.fetch(select.bind(size).bind(offset)).await?.iter().map(decode).collect()
+    let mut first = after.map_or(Some(i64::MIN), |id| id.checked_add(1));
+    if offset > 0 {
+        // MySQL passes over ids three times as fast as over whole rows.
+        let skip = query("SELECT id FROM tb_hotel WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?");
+        let found = database.fetch(skip.bind(first).bind(offset)).await?;
+        first = found.first().map(|row| row.try_get(0)).transpose()?;
+    }
+    let Some(first) = first else { return Ok(Vec::new()) };
+    let select = select_hotels!("WHERE id >= ? ORDER BY id LIMIT ?").bind(first).bind(size);
+    database.fetch(select).await?.iter().map(decode).collect()
 }
 
 pub(crate) async fn find(database: &Database, id: i64) -> anyhow::Result<Option<Hotel>> {
@@ -66,16 +74,28 @@ pub(crate) async fn lock_at_once(conn: &mut MySqlConnection, ids: &[i64]) -> any
     Ok(())
 }
 
-/// False if the id is taken.
-pub(crate) async fn insert(conn: &mut MySqlConnection, hotel: &Hotel) -> anyhow::Result<bool> {
-    let sql = "INSERT INTO tb_hotel (name, address, price, score, brand, city, star_name, \
-               business, latitude, longitude, pic, is_ad, id) \
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    match with_values(sql, hotel).execute(conn).await.map_err(anyhow::Error::from) {
-        Ok(_) => Ok(true),
-        Err(error) if error_number(&error) == Some(errno::DUPLICATE_KEY) => Ok(false),
-        Err(error) => Err(error),
+/// Makes an id for each hotel whose own is 0, and returns all the ids in the order of the hotels.
+pub(crate) async fn insert(
+    conn: &mut MySqlConnection,
+    hotels: &[Hotel],
+) -> anyhow::Result<Vec<Key>> {
+    let id_of = |hotel: &Hotel| if hotel.id == 0 { id::generate() } else { hotel.id };
+    let mut rows = Vec::from_iter(hotels.iter().map(id_of).zip(hotels));
+    let keys = Vec::from_iter(rows.iter().map(|(id, _)| Key::from(*id)));
+    // Batches that lock their rows in one order do not each wait for the other.
+    rows.sort_by_key(|(id, _)| *id);
+    for rows in in_statements(&rows, |(_, hotel)| text_bytes(hotel)) {
+        let mut insert = query(AssertSqlSafe(format!(
+            "INSERT INTO tb_hotel (name, address, price, score, brand, city, star_name, business, \
+             latitude, longitude, pic, is_ad, id) VALUES {}",
+            vec!["(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"; rows.len()].join(", ")
+        )));
+        for (id, hotel) in rows {
+            insert = with_values(insert, hotel).bind(*id);
+        }
+        insert.execute(&mut *conn).await?;
     }
+    Ok(keys)
 }
 
 /// Writes every column, so the caller must have read `hotel` under the row's lock.
@@ -83,7 +103,7 @@ pub(crate) async fn update(conn: &mut MySqlConnection, hotel: &Hotel) -> anyhow:
     let sql = "UPDATE tb_hotel SET name = ?, address = ?, price = ?, score = ?, brand = ?, \
                city = ?, star_name = ?, business = ?, latitude = ?, longitude = ?, pic = ?, \
                is_ad = ? WHERE id = ?";
-    with_values(sql, hotel).execute(conn).await?;
+    with_values(query(sql), hotel).bind(hotel.id).execute(conn).await?;
     Ok(())
 }
 
@@ -92,8 +112,9 @@ pub(crate) async fn delete(conn: &mut MySqlConnection, id: i64) -> anyhow::Resul
     Ok(())
 }
 
-fn with_values<'q>(sql: &'static str, hotel: &'q Hotel) -> Query<'q, MySql, MySqlArguments> {
-    query(sql)
+/// Binds every column but the id.
+fn with_values(statement: Statement, hotel: &Hotel) -> Statement {
+    statement
         .bind(&hotel.name)
         .bind(&hotel.address)
         .bind(hotel.price)
@@ -106,7 +127,16 @@ fn with_values<'q>(sql: &'static str, hotel: &'q Hotel) -> Query<'q, MySql, MySq
         .bind(&hotel.longitude)
         .bind(&hotel.pic)
         .bind(hotel.is_ad)
-        .bind(hotel.id)
+}
+
+fn text_bytes(hotel: &Hotel) -> usize {
+    let Hotel { name, address, brand, city, latitude, longitude, .. } = hotel;
+    let optional = [&hotel.star_name, &hotel.business, &hotel.pic].into_iter().flatten();
+    [name, address, brand, city, latitude, longitude]
+        .into_iter()
+        .chain(optional)
+        .map(String::len)
+        .sum()
 }
 
 fn decode(row: &MySqlRow) -> anyhow::Result<Hotel> {

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures::future::join_all;
-use rowrelay_change::{Capture, SinkKind, Version};
+use rowrelay_change::Capture;
 use rowrelay_engine::{Arrivals, Earlier};
 use serde::Serialize;
 use tokio::time::timeout;
@@ -15,8 +15,8 @@ use tokio::time::timeout;
 use crate::Hotel;
 use crate::api::App;
 use crate::failure::Failure;
-use crate::terms::Terms;
-use crate::writer::Write;
+use crate::options::WriteOptions;
+use crate::writer::{Write, Written};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 /// Once a wait has run out, a server has this long to show that it is not the cause.
@@ -41,31 +41,31 @@ impl App {
     pub(crate) async fn write(
         &self,
         write: Write,
-        terms: &Terms,
+        options: &WriteOptions,
         respond: impl FnOnce(&[Hotel]) -> Response,
     ) -> Result<Response, Failure> {
         let ids_are_new =
             matches!(&write, Write::Create(hotels, _) if hotels.iter().all(|hotel| hotel.id == 0));
-        let (hotels, outbox_id) = self.writer.commit(write, terms).await?;
-        if !terms.wait || hotels.is_empty() {
+        let Written { hotels, version } = self.writer.commit(write, options).await?;
+        if !options.wait || hotels.is_empty() {
             return Ok(respond(&hotels));
         }
-        let earlier = match (outbox_id, self.backends.capture) {
+        let earlier = match (version, self.backends.capture) {
             _ if ids_are_new => Earlier::None,
-            (Some(id), Capture::Outbox) => Earlier::Below(Version(id)),
+            (Some(version), Capture::Outbox) => Earlier::Below(version),
             _ => Earlier::Unknown,
         };
         let stores = &self.backends.stores;
         let waits =
             stores.iter().map(|store| timeout(self.wait_limit, arrival(store, &hotels, earlier)));
         let waits = stores.iter().zip(join_all(waits).await);
-        let late = Vec::from_iter(waits.filter_map(|(store, wait)| wait.is_err().then_some(store)));
+        let late =
+            Vec::from_iter(waits.filter_map(|(store, wait)| wait.is_err().then(|| store.kind())));
         if late.is_empty() {
             return Ok(respond(&hotels));
         }
-        let pending = late.iter().map(|store| store.kind().as_str()).collect();
-        let checks = late.iter().map(|store| unavailable_servers(store, &hotels[0]));
-        let unavailable = join_all(checks).await.into_iter().flatten().flatten().collect();
+        let pending = late.iter().map(|kind| kind.as_str()).collect();
+        let unavailable = self.backends.servers.unavailable(&late, CHECK_LIMIT).await;
         let detail = format!(
             "the write is committed and will arrive, but had not after {:?}. Do not send it again",
             self.wait_limit
@@ -73,17 +73,6 @@ impl App {
         let accepted = Accepted { committed: true, detail, hotels, pending, unavailable };
         Ok((StatusCode::ACCEPTED, Json(accepted)).into_response())
     }
-}
-
-/// Asks the transport and the store, and names each that fails, as `rowrelay status` names it.
-async fn unavailable_servers(store: &Arrivals, hotel: &Hotel) -> [Option<&'static str>; 2] {
-    let checks = tokio::join!(
-        timeout(CHECK_LIMIT, store.check_transport()),
-        timeout(CHECK_LIMIT, store.check_store(hotel.id.into())),
-    );
-    let server = if store.kind() == SinkKind::Cache { "redis" } else { "search" };
-    [(checks.0, "broker"), (checks.1, server)]
-        .map(|(check, name)| (!matches!(check, Ok(Ok(())))).then_some(name))
 }
 
 /// A server that is down is no failure of the write, and may be back in time.

@@ -5,7 +5,10 @@
 //! itself, so that defaults, triggers and generated columns are in the change too.
 
 mod read;
+mod statements;
 
+use std::collections::HashMap;
+use std::slice;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,6 +19,7 @@ use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{AssertSqlSafe, MySqlConnection};
 
 use crate::read::{Stored, read_locked};
+pub use crate::statements::in_statements;
 
 /// A column added within this time may miss a change; Rowrelay then copies the whole table anyway.
 const DESCRIPTION_LIFETIME: Duration = Duration::from_secs(1);
@@ -53,6 +57,12 @@ pub struct Locked<'a> {
     shown: Row,
 }
 
+/// What differs between the outbox rows of one statement.
+struct Entry {
+    key: Key,
+    payload: Option<Vec<u8>>,
+}
+
 impl Outbox {
     pub fn new(table: TableName) -> Outbox {
         Outbox {
@@ -86,9 +96,34 @@ impl Outbox {
         transaction: &mut MySqlConnection,
         key: &Key,
     ) -> Result<Row, Error> {
-        let stored =
-            self.read(transaction, key).await?.ok_or_else(|| Error::NoRow(self.table.clone()))?;
-        self.append(transaction, Op::Insert, stored, None).await
+        Ok(self.record_inserts(transaction, slice::from_ref(key)).await?.remove(0))
+    }
+
+    /// The same for many rows, in two statements for every 250. The changes are recorded, and the
+    /// rows returned, in the order of `keys`. After an error, roll the transaction back.
+    pub async fn record_inserts(
+        &self,
+        transaction: &mut MySqlConnection,
+        keys: &[Key],
+    ) -> Result<Vec<Row>, Error> {
+        let mut rows = Vec::with_capacity(keys.len());
+        // A key is sent in hexadecimal.
+        for keys in in_statements(keys, |key| key.as_str().len() * 2) {
+            let found = self.read(transaction, keys).await?;
+            let mut found: HashMap<_, _> =
+                found.into_iter().map(|stored| (stored.key.clone(), stored)).collect();
+            let mut changes = Vec::with_capacity(keys.len());
+            for key in keys {
+                let stored = match found.remove(key) {
+                    // Only MySQL can say which row it takes a key of another spelling for.
+                    None => self.read_one(transaction, key).await?,
+                    stored => stored,
+                };
+                changes.push((stored.ok_or_else(|| Error::NoRow(self.table.clone()))?, None));
+            }
+            rows.extend(self.append(transaction, Op::Insert, changes).await?);
+        }
+        Ok(rows)
     }
 
     /// Call before an UPDATE or DELETE that leaves the key as it is. `None` if there is no such row.
@@ -97,21 +132,29 @@ impl Outbox {
         transaction: &mut MySqlConnection,
         key: &Key,
     ) -> Result<Option<Locked<'_>>, Error> {
-        Ok(self.read(transaction, key).await?.map(|before| Locked {
+        Ok(self.read_one(transaction, key).await?.map(|before| Locked {
             outbox: self,
             shown: without_details(before.row.clone()),
             before,
         }))
     }
 
-    async fn read(
+    async fn read_one(
         &self,
         connection: &mut MySqlConnection,
         key: &Key,
     ) -> Result<Option<Stored>, Error> {
+        Ok(self.read(connection, slice::from_ref(key)).await?.pop())
+    }
+
+    async fn read(
+        &self,
+        connection: &mut MySqlConnection,
+        keys: &[Key],
+    ) -> Result<Vec<Stored>, Error> {
         let known = self.described.lock().unwrap_or_else(PoisonError::into_inner).clone();
         if let Some((schema, _)) = known.filter(|(_, at)| at.elapsed() < DESCRIPTION_LIFETIME) {
-            match read_locked(connection, &schema, key).await {
+            match read_locked(connection, &schema, keys).await {
                 Err(error) if error.may_be_outdated_description() => {}
                 result => return result,
             }
@@ -119,33 +162,48 @@ impl Outbox {
         let schema = Arc::new(Schema::describe_by(connection, &self.table, &self.key).await??);
         *self.described.lock().unwrap_or_else(PoisonError::into_inner) =
             Some((schema.clone(), Instant::now()));
-        read_locked(connection, &schema, key).await
+        read_locked(connection, &schema, keys).await
     }
 
+    /// Each change is a row and its old values. Returns the rows.
     async fn append(
         &self,
         connection: &mut MySqlConnection,
         op: Op,
-        Stored { key, row, is_exact }: Stored,
-        old: Option<Row>,
-    ) -> Result<Row, Error> {
+        changes: Vec<(Stored, Option<Row>)>,
+    ) -> Result<Vec<Row>, Error> {
+        let (entries, rows): (Vec<_>, Vec<_>) = changes.into_iter().map(Entry::of).unzip();
+        let table = self.table.to_string();
+        let traceparent = self.traceparent.as_ref().map(Traceparent::as_str);
+        let shared_bytes = table.len() + traceparent.map_or(0, str::len);
+        for entries in in_statements(&entries, |entry| shared_bytes + entry.bytes()) {
+            let mut insert = sqlx::query(AssertSqlSafe(format!(
+                "INSERT INTO {} (table_name, row_key, op, payload, traceparent) VALUES {}",
+                self.outbox_table,
+                vec!["(?, ?, ?, ?, ?)"; entries.len()].join(", ")
+            )));
+            // Text would be taken to be in the session's character set. Bytes are stored as they are.
+            for Entry { key, payload } in entries {
+                insert = insert.bind(table.as_bytes()).bind(key.as_str().as_bytes());
+                insert = insert.bind(op.as_str()).bind(payload.as_deref()).bind(traceparent);
+            }
+            insert.execute(&mut *connection).await?;
+        }
+        Ok(rows)
+    }
+}
+
+impl Entry {
+    /// Also gives the row back, as the application is to see it.
+    fn of((Stored { key, row, is_exact }, old): (Stored, Option<Row>)) -> (Entry, Row) {
         let payload = Payload::new(row, old);
         let json = serde_json::to_vec(&payload).ok();
         let json = json.filter(|json| is_exact && json.len() <= PAYLOAD_BYTES);
-        let insert = format!(
-            "INSERT INTO {} (table_name, row_key, op, payload, traceparent) VALUES (?, ?, ?, ?, ?)",
-            self.outbox_table
-        );
-        // Text would be taken to be in the session's character set. Bytes are stored as they are.
-        sqlx::query(AssertSqlSafe(insert))
-            .bind(self.table.to_string().into_bytes())
-            .bind(key.as_str().as_bytes())
-            .bind(op.as_str())
-            .bind(json)
-            .bind(self.traceparent.as_ref().map(Traceparent::as_str))
-            .execute(connection)
-            .await?;
-        Ok(without_details(payload.row))
+        (Entry { key, payload: json }, without_details(payload.row))
+    }
+
+    fn bytes(&self) -> usize {
+        self.key.as_str().len() + self.payload.as_ref().map_or(0, Vec::len)
     }
 }
 
@@ -158,18 +216,18 @@ impl Locked<'_> {
     /// Call after the write, in the same transaction. Returns the row as stored, or `None` if deleted.
     pub async fn record(self, transaction: &mut MySqlConnection) -> Result<Option<Row>, Error> {
         let Locked { outbox, before, .. } = self;
-        let Some(after) = outbox.read(transaction, &before.key).await? else {
-            outbox.append(transaction, Op::Delete, before, None).await?;
+        let Some(after) = outbox.read_one(transaction, &before.key).await? else {
+            outbox.append(transaction, Op::Delete, vec![(before, None)]).await?;
             return Ok(None);
         };
         if after.key != before.key {
             // The key was respelled under a collation that ignores case: to a sink, another row.
-            outbox.append(transaction, Op::Delete, before, None).await?;
-            return outbox.append(transaction, Op::Insert, after, None).await.map(Some);
+            outbox.append(transaction, Op::Delete, vec![(before, None)]).await?;
+            return Ok(outbox.append(transaction, Op::Insert, vec![(after, None)]).await?.pop());
         }
         let mut old = before.row;
         old.retain_different(&after.row);
-        outbox.append(transaction, Op::Update, after, Some(old)).await.map(Some)
+        Ok(outbox.append(transaction, Op::Update, vec![(after, Some(old))]).await?.pop())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads a row in the application's session, as Rowrelay would read it in its own.
+//! Reads rows in the application's session, as Rowrelay would read them in its own.
 
 use rowrelay_change::{Key, Row};
 use rowrelay_schema::session::{self, Setting, UTF8};
@@ -28,12 +28,12 @@ pub struct Stored {
     pub is_exact: bool,
 }
 
-/// A locking read sees the latest row even under REPEATABLE READ.
+/// Reads those of the keys that have a row. A locking read sees the latest even under REPEATABLE READ.
 pub async fn read_locked(
     connection: &mut MySqlConnection,
     schema: &Schema,
-    key: &Key,
-) -> Result<Option<Stored>, Error> {
+    keys: &[Key],
+) -> Result<Vec<Stored>, Error> {
     let computing = match (schema.follows_zone(), schema.has_virtual_columns()) {
         (true, _) => &COMPUTING[..],
         (false, true) => &COMPUTING[1..],
@@ -49,21 +49,23 @@ pub async fn read_locked(
         }),
     ];
     let (is_ordinary, is_exact) = (schema.columns.len(), schema.columns.len() + 1);
-    let select = schema.select_with(&Selection::Keys(vec![key.clone()]), &FINDING, &questions);
+    let select = schema.select_with(&Selection::Keys(keys.to_vec()), &FINDING, &questions);
     // The limit takes the place of `sql_select_limit`.
-    let select = select.map_err(SchemaError::from)? + " LIMIT 1 FOR UPDATE";
+    let select = format!("{} LIMIT {} FOR UPDATE", select.map_err(SchemaError::from)?, keys.len());
 
     let mut results = match select.is_ascii() {
         true => connection.fetch_all(AssertSqlSafe(select.as_str())).await?,
         false => session::fetch_under(connection, &UTF8, &select).await?,
     };
-    // Only now is the time zone touched: the row is locked, so this read cannot fail for a lock.
+    // Only now is the time zone touched: the rows are locked, so this read cannot fail for a lock.
     if results.first().is_some_and(|result| !holds(result, is_ordinary)) {
         results = session::fetch_under(connection, &[&UTF8, computing].concat(), &select).await?;
     }
-    let Some(result) = results.first() else { return Ok(None) };
-    let row = schema.decode(result)?;
-    Ok(Some(Stored { key: schema.key_of(&row), row, is_exact: holds(result, is_exact) }))
+    let stored = |result: MySqlRow| {
+        let row = schema.decode(&result)?;
+        Ok(Stored { key: schema.key_of(&row), row, is_exact: holds(&result, is_exact) })
+    };
+    results.into_iter().map(stored).collect()
 }
 
 fn holds(result: &MySqlRow, question: usize) -> bool {

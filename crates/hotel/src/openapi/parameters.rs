@@ -6,9 +6,9 @@ use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{ObjectBuilder, Required, Type};
 
 use super::schemas::{long, of, page, size, text};
+use crate::options::{LONGEST_IDEMPOTENCY_KEY, WriteOptions};
 use crate::parameters::Id;
 use crate::search::LONGEST_KEY;
-use crate::terms::{self, Terms};
 
 pub(crate) struct Paging;
 pub(crate) struct Prefix;
@@ -36,7 +36,7 @@ parameters! {
         Query, "key", text(LONGEST_KEY),
         "What has been typed: Chinese, Latin letters, joined pinyin or initials.",
     )];
-    Terms: [
+    WriteOptions: [
         parameter(
             Query, "wait", of(Type::Boolean),
             "Answer once the write can be found by search and is in the cache.",
@@ -51,7 +51,7 @@ parameters! {
         "Write only if the hotel still has this `ETag`.",
     )];
     IdempotencyKey: [parameter(
-        Header, "Idempotency-Key", text(terms::LONGEST_KEY).min_length(Some(1)),
+        Header, "Idempotency-Key", text(LONGEST_IDEMPOTENCY_KEY).min_length(Some(1)),
         "For a day, the same key and body get the first answer again and create nothing. \
          The same key with another body is a 422.",
     )];

@@ -3,7 +3,7 @@
 mod words;
 
 use fastrand::Rng;
-use rowrelay_mysql::Database;
+use rowrelay_mysql::{Database, errno, error_number};
 use rowrelay_outbox::Outbox;
 
 use self::words::{CHINESE, ENGLISH};
@@ -54,16 +54,15 @@ pub async fn load_samples(database: &Database) -> anyhow::Result<u64> {
     }
     let outbox = Outbox::new(TABLE.parse()?);
     let mut transaction = database.begin().await?;
-    let mut added = 0;
-    for hotel in (1..=SAMPLES).map(sample) {
-        // Another process may be loading them too.
-        if store::insert(&mut transaction, &hotel).await? {
-            outbox.record_insert(&mut transaction, &hotel.id.into()).await?;
-            added += 1;
-        }
-    }
+    let hotels = Vec::from_iter((1..=SAMPLES).map(sample));
+    let keys = match store::insert(&mut transaction, &hotels).await {
+        // Another process has just loaded them.
+        Err(error) if error_number(&error) == Some(errno::DUPLICATE_KEY) => return Ok(0),
+        keys => keys?,
+    };
+    outbox.record_inserts(&mut transaction, &keys).await?;
     transaction.commit().await?;
-    Ok(added)
+    Ok(SAMPLES)
 }
 
 fn pick<'a, T>(rng: &mut Rng, choices: &'a [T]) -> &'a T {

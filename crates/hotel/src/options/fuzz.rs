@@ -11,7 +11,11 @@ fn passes(lines: &[Vec<u8>]) -> Option<bool> {
     for line in lines {
         headers.append(header::IF_MATCH, HeaderValue::from_bytes(line).ok()?);
     }
-    Some(Terms { wait: false, headers, place: None }.check_if_match(&Hotel::default()).is_ok())
+    Some(
+        WriteOptions { wait: false, headers, place: None }
+            .check_if_match(&Hotel::default())
+            .is_ok(),
+    )
 }
 
 fn hash() -> String {

@@ -11,16 +11,17 @@ use serde::Serialize;
 use crate::Hotel;
 use crate::idempotency::Idempotency;
 
-pub(crate) const LONGEST_KEY: usize = 255;
+pub(crate) const LONGEST_IDEMPOTENCY_KEY: usize = 255;
 
+/// Every write takes these, as an extractor.
 #[derive(Clone)]
-pub(crate) struct Terms {
+pub(crate) struct WriteOptions {
     pub(crate) wait: bool,
     headers: HeaderMap,
     place: Option<Place>,
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Terms {
+impl<S: Send + Sync> FromRequestParts<S> for WriteOptions {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
@@ -36,11 +37,15 @@ impl<S: Send + Sync> FromRequestParts<S> for Terms {
                 ));
             }
         };
-        Ok(Terms { wait, headers: parts.headers.clone(), place: parts.extensions.get().cloned() })
+        Ok(WriteOptions {
+            wait,
+            headers: parts.headers.clone(),
+            place: parts.extensions.get().cloned(),
+        })
     }
 }
 
-impl Terms {
+impl WriteOptions {
     /// Frees the request's place in flight while it waits. Returns false if too many wait already.
     pub(crate) fn step_aside(&self) -> bool {
         self.place.as_ref().is_none_or(Place::step_aside)
@@ -55,11 +60,11 @@ impl Terms {
         body: &impl Serialize,
     ) -> Result<Option<Idempotency>, Problem> {
         let Some(key) = self.headers.get("idempotency-key") else { return Ok(None) };
-        if !(1..=LONGEST_KEY).contains(&key.len()) {
+        if !(1..=LONGEST_IDEMPOTENCY_KEY).contains(&key.len()) {
             return Err(Problem::in_field(
                 StatusCode::BAD_REQUEST,
                 "Idempotency-Key",
-                &format!("must be 1 to {LONGEST_KEY} bytes"),
+                &format!("must be 1 to {LONGEST_IDEMPOTENCY_KEY} bytes"),
             ));
         }
         Ok(Some(Idempotency::new(key.as_bytes(), body)))
