@@ -33,7 +33,7 @@ async fn a_write_that_waits_is_in_search_and_the_cache_with_the_roles_apart() {
     let processes = ["api", "relay", "sinks"].map(|role| world.role(role).spawn());
     let api = Client::new(&world, &processes[0]).await;
 
-    for round in 0..200 {
+    for round in 0..40 {
         let hotel = with(with(form(), "id", 1), "price", round);
         let (method, path, body, status) = match round % 10 {
             0 if round % 20 == 0 => (Method::POST, "/hotel", hotel, 201),

@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -23,12 +23,12 @@ pub(crate) struct Peers(Mutex<Vec<Weak<Peer>>>);
 impl Peer {
     /// Records that the next move is the client's, from now.
     pub(crate) fn start_waiting(&self) {
-        *self.awaited_since.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        *self.awaited_since() = Some(Instant::now());
     }
 
     /// Records that the next move is the server's, so that the connection stays open.
     pub(crate) fn stop_waiting(&self) {
-        *self.awaited_since.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.awaited_since() = None;
     }
 
     /// Ends when the connection should be closed.
@@ -46,8 +46,11 @@ impl Peer {
     }
 
     fn silence(&self) -> Duration {
-        let since = *self.awaited_since.lock().unwrap_or_else(PoisonError::into_inner);
-        since.map_or(Duration::ZERO, |since| since.elapsed())
+        self.awaited_since().map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn awaited_since(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.awaited_since.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -67,7 +70,7 @@ impl Peers {
     pub(crate) fn evict_one(&self) {
         let peers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let awaited = peers.iter().filter_map(Weak::upgrade).filter_map(|peer| {
-            let since = (*peer.awaited_since.lock().unwrap_or_else(PoisonError::into_inner))?;
+            let since = (*peer.awaited_since())?;
             Some((since, peer))
         });
         if let Some((_, peer)) = awaited.min_by_key(|(since, _)| *since) {

@@ -25,7 +25,7 @@ const LIST_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct LetterQuery {
     sink: Option<String>,
     from: usize,
 }
@@ -60,7 +60,7 @@ pub struct Handled {
 
 pub async fn list(
     State(console): State<Arc<Console>>,
-    wanted: Parameters<Wanted>,
+    wanted: Parameters<LetterQuery>,
 ) -> Result<Json<Listing>, Failure> {
     let Query(wanted) = wanted?;
     Ok(Json(within(LIST_LIMIT, "MySQL", listing(&console.subject.database, wanted)).await?))
@@ -86,7 +86,7 @@ pub async fn drop(
     Ok(Json(Handled { outcome, next }))
 }
 
-async fn listing(database: &Database, Wanted { sink, from }: Wanted) -> Result<Listing> {
+async fn listing(database: &Database, LetterQuery { sink, from }: LetterQuery) -> Result<Listing> {
     let (mut sinks, sink) = (parked::letter_counts(database).await?, sink.as_deref());
     let chosen = || sinks.iter().filter(|it| sink.is_none_or(|sink| it.sink == sink));
     let total = chosen().map(|it| it.count as usize).sum();

@@ -22,7 +22,7 @@ const BRANCHES_A_PAGE: usize = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct OverviewQuery {
     /// Whether to answer without waiting for servers that are slow.
     at_once: bool,
     filter: String,
@@ -67,7 +67,7 @@ struct Tally {
 
 pub async fn get(
     State(console): State<Arc<Console>>,
-    wanted: Parameters<Wanted>,
+    wanted: Parameters<OverviewQuery>,
 ) -> Result<Response, Failure> {
     let Query(wanted) = wanted?;
     let status =
@@ -76,7 +76,7 @@ pub async fn get(
 }
 
 impl<'a> Overview<'a> {
-    fn new(console: &'a Console, status: &'a Status, wanted: &Wanted) -> Overview<'a> {
+    fn new(console: &'a Console, status: &'a Status, wanted: &OverviewQuery) -> Overview<'a> {
         let (flow, filter) = (&console.flow, wanted.filter.to_lowercase());
         let mut branches = Branch::all_of(status);
         let (tally, words) = (Tally::of(&branches), Vec::from_iter(filter.split_whitespace()));
