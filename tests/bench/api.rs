@@ -1,5 +1,7 @@
 //! Writes through the hotel API, beside the same transactions with no API in front.
 
+pub mod batch;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
@@ -29,7 +31,7 @@ pub async fn run(rows: u64) {
     warm_up.push(through_api(&world, rows / 4).await);
     for _ in 0..ROUNDS {
         let connections = join_all((0..CLIENTS).map(|_| world.connect())).await;
-        theirs.push(rate(&world, rows, connections, straight).await);
+        theirs.push(rate(&world, (rows, 1), connections, straight).await);
         ours.push(through_api(&world, rows).await);
     }
     ours.report("through the API", "writes/s");
@@ -41,15 +43,16 @@ async fn through_api(world: &World, rows: u64) -> f64 {
     let process = world.role("api").spawn();
     let (api, costs) = (process.api().await, Costs::start());
     let post = async |_: &mut (), id| fixture::post_hotel(world, &api, id).await;
-    let rate = rate(world, rows, vec![(); CLIENTS], post).await;
+    let rate = rate(world, (rows, 1), vec![(); CLIENTS], post).await;
     costs.report(&process, rows);
     rate
 }
 
-/// Each client starts its next write as soon as the last has been committed.
+/// Hotels a second. Each client starts its next write as soon as the last has been committed.
+/// The writes are numbered from 1.
 async fn rate<C>(
     world: &World,
-    rows: u64,
+    (writes, hotels_each): (u64, u64),
     clients: Vec<C>,
     write: impl AsyncFn(&mut C, u64),
 ) -> f64 {
@@ -57,13 +60,14 @@ async fn rate<C>(
     quiet().await;
     let (next, started) = (AtomicU64::new(1), Instant::now());
     let work = async |mut client| {
-        while let id = next.fetch_add(1, Ordering::Relaxed)
-            && id <= rows
+        while let number = next.fetch_add(1, Ordering::Relaxed)
+            && number <= writes
         {
-            write(&mut client, id).await;
+            write(&mut client, number).await;
         }
     };
     join_all(clients.into_iter().map(work)).await;
+    let rows = writes * hotels_each;
     let rate = rows as f64 / started.elapsed().as_secs_f64();
     let written = (world.number("SELECT COUNT(*) FROM tb_hotel").await, world.outbox_rows().await);
     assert_eq!(written, (rows.cast_signed(), rows.cast_signed()));

@@ -27,6 +27,7 @@ mod pgsync;
 mod probe;
 mod reconcile;
 mod redis_sink;
+mod routes;
 mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
@@ -42,7 +43,7 @@ use futures::future::LocalBoxFuture;
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
-const BENCHMARKS: [Benchmark; 19] = [
+const BENCHMARKS: [Benchmark; 21] = [
     ("drain", 1_000_000, |rows| drain::run(rows).boxed_local()),
     ("backfill", 1_000_000, |rows| backfill::run(rows).boxed_local()),
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
@@ -51,6 +52,8 @@ const BENCHMARKS: [Benchmark; 19] = [
     ("compressed", 400, |megabytes| compressed::run(megabytes).boxed_local()),
     ("latency", 20, |seconds| latency::run(seconds).boxed_local()),
     ("api", 30_000, |rows| api::run(rows).boxed_local()),
+    ("batch", 100_000, |rows| api::batch::run(rows).boxed_local()),
+    ("routes", 100_000, |rows| routes::run(rows).boxed_local()),
     ("snapshot", 300, |seconds| snapshot::run(seconds).boxed_local()),
     ("idle", 20, |seconds| idle::run(seconds).boxed_local()),
     ("trace", 200_000, |rows| drain::cost_of_tracing(rows).boxed_local()),
