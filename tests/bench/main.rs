@@ -11,6 +11,7 @@ mod backlog;
 mod binlog;
 #[path = "../interop/canal.rs"]
 mod canal;
+mod commands;
 mod compressed;
 mod crowd;
 mod direct;
@@ -32,6 +33,7 @@ mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
 mod support;
+mod survey;
 mod takeover;
 mod usual;
 mod verify;
@@ -65,6 +67,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("backlog", 1_000_000, |rows| backlog::run(rows).boxed_local()),
     ("wide", 2000, |rows| reconcile::wide(rows).boxed_local()),
     ("reconcile", 10_000_000, |rows| reconcile::run(rows).boxed_local()),
+    ("survey", 50_000, |rows| survey::run(rows).boxed_local()),
+    ("commands", 100, |tables| commands::run(tables).boxed_local()),
 ];
 
 /// What the name `scale` stands for.
