@@ -30,7 +30,7 @@ impl Pause {
 impl Mirror {
     /// Waits until every change committed so far has been applied or parked. Fails if a hop that
     /// holds one is not running, and has no time limit of its own.
-    pub async fn await_delivery(&self, transport: &dyn Transport) -> Result<()> {
+    pub(crate) async fn await_delivery(&self, transport: &dyn Transport) -> Result<()> {
         let (database, sink) = (self.database(), self.name());
         let mut pause = Pause::new();
         // The binlog first, because its reader puts refreshes in the outbox.

@@ -49,7 +49,7 @@ pub struct Dependent {
 }
 
 impl Route {
-    pub fn dependent_sinks(&self) -> impl Iterator<Item = &SinkName> + Clone {
+    pub(crate) fn dependent_sinks(&self) -> impl Iterator<Item = &SinkName> + Clone {
         self.dependents.iter().map(|dependent| &dependent.sink)
     }
 

@@ -66,7 +66,7 @@ impl Field {
         vocabulary::check_labels(&self.tree, |node| column(node, schema))
     }
 
-    pub fn evaluate(&self, schema: &Schema, row: &Row) -> Result<serde_json::Value> {
+    pub(crate) fn evaluate(&self, schema: &Schema, row: &Row) -> Result<serde_json::Value> {
         value::to_json(self.conform(schema, self.result(schema, row)?)?)
     }
 

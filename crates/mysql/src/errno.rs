@@ -21,8 +21,6 @@ pub const TOO_LONG: u16 = 1406;
 pub const WRONG_VALUE: u16 = 1525;
 pub const TABLE_REBUILT: u16 = 1412;
 pub const MARIADB_SESSION_KILLED: u16 = 1927;
-pub const MARIADB_TOOK_TOO_LONG: u16 = 1969;
-pub const MYSQL_TOOK_TOO_LONG: u16 = 3024;
 pub const MYSQL_LOCKED: u16 = 3572;
 pub const REGULAR_EXPRESSION: std::ops::RangeInclusive<u16> = 3685..=3700;
 pub const CANNOT_CONVERT: u16 = 3854;

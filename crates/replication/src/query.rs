@@ -151,7 +151,7 @@ impl<'a> Query<'a> {
     }
 
     /// `None` if the parser does not know the statement, or it is too long or too deep to be parsed safely.
-    pub fn syntax(&self) -> Option<&ast::Statement> {
+    pub(crate) fn syntax(&self) -> Option<&ast::Statement> {
         self.syntax.get_or_init(|| self.tokens.parse().map(Box::new)).as_deref()
     }
 

@@ -57,7 +57,7 @@ impl Shards {
     }
 
     /// The shards that there are now.
-    pub async fn names(&self) -> Result<Vec<TableName>> {
+    async fn names(&self) -> Result<Vec<TableName>> {
         Ok(self.listing().await?.shards.iter().map(|shard| shard.table.clone()).collect())
     }
 }

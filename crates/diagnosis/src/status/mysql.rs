@@ -22,7 +22,6 @@ use crate::{Role, Setup, check_migrations, check_queues};
 pub struct MysqlStatus {
     pub outbox_rows: u64,
     pub outbox_oldest_seconds: Option<f64>,
-    pub relay_running: bool,
     pub binlog: Option<BinlogStatus>,
     pub parked: u64,
     /// What each job of the sources and sinks last said of itself.
@@ -99,7 +98,6 @@ pub async fn status(setup: &Setup) -> Result<MysqlStatus> {
         outbox_rows: backlog.rows,
         outbox_oldest_seconds: backlog.oldest_seconds,
         binlog,
-        relay_running: leases.contains(Lease::RELAY),
         leases,
         parked: parked::count(database, parked::RELAY, Cause::Refused).await?,
     })

@@ -55,7 +55,7 @@ impl Alteration {
     }
 
     /// Whether it leaves the rows, the columns and the primary key as they are.
-    pub fn is_harmless(&self) -> bool {
+    pub(crate) fn is_harmless(&self) -> bool {
         !self.changes_rows && !self.adds_empty_column && self.restated.is_empty()
     }
 
