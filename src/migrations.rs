@@ -5,54 +5,25 @@
 
 use crate::config::Config;
 
+macro_rules! migration {
+    ($name:literal) => {
+        Migration { name: $name, sql: include_str!(concat!("../migrations/", $name, ".sql")) }
+    };
+}
+
 const ENGINE: &[Migration] = &[
-    Migration {
-        name: "engine/0001_outbox",
-        sql: include_str!("../migrations/engine/0001_outbox.sql"),
-    },
-    Migration {
-        name: "engine/0002_identity",
-        sql: include_str!("../migrations/engine/0002_identity.sql"),
-    },
-    Migration {
-        name: "engine/0003_progress",
-        sql: include_str!("../migrations/engine/0003_progress.sql"),
-    },
-    Migration {
-        name: "engine/0004_journal",
-        sql: include_str!("../migrations/engine/0004_journal.sql"),
-    },
-    Migration {
-        name: "engine/0005_views",
-        sql: include_str!("../migrations/engine/0005_views.sql"),
-    },
-    Migration {
-        name: "engine/0006_canal",
-        sql: include_str!("../migrations/engine/0006_canal.sql"),
-    },
-    Migration {
-        name: "engine/0007_definitions",
-        sql: include_str!("../migrations/engine/0007_definitions.sql"),
-    },
-    Migration {
-        name: "engine/0008_cascades",
-        sql: include_str!("../migrations/engine/0008_cascades.sql"),
-    },
-    Migration {
-        name: "engine/0009_waiting",
-        sql: include_str!("../migrations/engine/0009_waiting.sql"),
-    },
+    migration!("engine/0001_outbox"),
+    migration!("engine/0002_identity"),
+    migration!("engine/0003_progress"),
+    migration!("engine/0004_journal"),
+    migration!("engine/0005_views"),
+    migration!("engine/0006_canal"),
+    migration!("engine/0007_definitions"),
+    migration!("engine/0008_cascades"),
+    migration!("engine/0009_waiting"),
+    migration!("engine/0010_failures"),
 ];
-const HOTEL: &[Migration] = &[
-    Migration {
-        name: "hotel/0001_hotels",
-        sql: include_str!("../migrations/hotel/0001_hotels.sql"),
-    },
-    Migration {
-        name: "hotel/0002_requests",
-        sql: include_str!("../migrations/hotel/0002_requests.sql"),
-    },
-];
+const HOTEL: &[Migration] = &[migration!("hotel/0001_hotels"), migration!("hotel/0002_requests")];
 
 pub const HISTORY: &str = "CREATE TABLE IF NOT EXISTS rowrelay_migrations (
     name       VARCHAR(100) NOT NULL PRIMARY KEY,

@@ -136,6 +136,31 @@ async fn one_cause_is_one_finding_under_31_tables() {
 }
 
 #[tokio::test]
+async fn the_indices_behind_a_broken_link_share_one_finding_that_gives_the_address_once() {
+    let world = World::new().await;
+    world.create_table("t").await;
+    world.write_config(
+        "name = '{name}'\n[[table]]\nname = 't'\nsearch = [{ index = '{name}-a' }, { index = '{name}-b' }]",
+    );
+    world.migrate().await;
+    let search = world.proxy(Server::Search).await;
+    let _rowrelay = world.rowrelay(&["run"]).via(&search).spawn();
+    world.is_well().await;
+    search.set(Link::Cut);
+    world.commit("INSERT INTO rowrelay_outbox (table_name, row_key) VALUES ('t', 1)").await;
+
+    let finding = eventually("both indices share one finding", async || {
+        let status = world.status().await;
+        let finding = status["findings"][0].clone();
+        let is_shared = finding["holds_up"] == json!([world.fill("search.{name}-b")]);
+        (findings(&status).len() == 1 && is_shared).then_some(finding).ok_or(findings(&status))
+    })
+    .await;
+    let address = search.url.origin().ascii_serialization();
+    assert_eq!(finding["problem"].as_str().unwrap().matches(&address).count(), 1, "{finding}");
+}
+
+#[tokio::test]
 async fn a_sink_reports_its_own_error_with_the_step_that_ends_it() {
     let world = World::new().await.with_items_and(CACHE_CONFIG).await;
     world.sql("ALTER TABLE items ADD secret INT INVISIBLE").await;

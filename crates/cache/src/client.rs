@@ -15,9 +15,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use redis::{Cmd, FromRedisValue};
-use rowrelay_runtime::{Refusal, Scope};
+use rowrelay_runtime::{Failure, Refusal, Scope};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -164,7 +164,7 @@ impl Client {
             Some(error) if error.is::<Refusal>() => {
                 Err(Refusal { scope: Scope::Part, text: format!("{error:#}") }.into())
             }
-            Some(error) => Err(anyhow!("{error:#}")),
+            Some(error) => Err(Failure::of(error).into()),
             None => known.topology.clone().context("Redis has no primary"),
         }
     }

@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result};
 use rowrelay_change::TableName;
 use rowrelay_mysql::is_unavailable;
 use rowrelay_replication::{
     Content, Position, Query, ROLLED_BACK, Reach, Statement, Step, Stream, Tracker, Written,
 };
+use rowrelay_runtime::Failure;
 use rowrelay_state::cursors;
 
 use crate::buffer::Reading;
@@ -73,7 +74,8 @@ impl Reader<'_> {
         // MySQL has just answered, so this must not pass for an outage, of which no record is kept.
         let (mut event, mut stream) =
             opened.await.map_err(|error| match is_unavailable(&error) {
-                true => anyhow!("MySQL answers, but does not send its binlog: {error:#}"),
+                true => Error::new(Failure::of(&error))
+                    .context("MySQL answers, but does not send its binlog"),
                 false => error,
             })?;
         tracing::info!(

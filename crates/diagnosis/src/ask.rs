@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures::{StreamExt, stream};
-use rowrelay_runtime::{explain, within};
+use rowrelay_runtime::{Failure, within};
 use serde::Serialize;
 
 pub(crate) const ANSWER_LIMIT: Duration = Duration::from_secs(8);
@@ -20,7 +20,7 @@ const SLOW: Duration = Duration::from_millis(1500);
 #[serde(untagged)]
 pub enum Seen<T> {
     Up(T),
-    Down { error: String },
+    Down { error: Failure },
 }
 
 impl<T> Seen<T> {
@@ -31,7 +31,7 @@ impl<T> Seen<T> {
 
 impl<T> From<Result<T>> for Seen<T> {
     fn from(answer: Result<T>) -> Seen<T> {
-        answer.map_or_else(|error| Seen::Down { error: explain(&error) }, Seen::Up)
+        answer.map_or_else(|error| Seen::Down { error: Failure::of(&error) }, Seen::Up)
     }
 }
 
@@ -46,19 +46,19 @@ pub async fn ask_each<T, F: Future<Output = Result<T>>>(
     count: usize,
     question: impl Fn(usize) -> F,
 ) -> Vec<Result<T>> {
-    let (answered, silence) = (&AtomicUsize::new(0), &OnceLock::<String>::new());
+    let (answered, silence) = (&AtomicUsize::new(0), &OnceLock::<Failure>::new());
     let asked = stream::iter(0..count).map(|index| {
         let question = Box::pin(question(index));
         async move {
             if let Some(error) = silence.get() {
-                return (index, Err(anyhow!("{error}")));
+                return (index, Err(error.clone().into()));
             }
             let (started, before) = (Instant::now(), answered.load(Relaxed));
             let answer = within(limit, server, question).await;
             match &answer {
                 Err(error) if started.elapsed() >= SLOW => {
                     if answered.load(Relaxed) == before {
-                        silence.get_or_init(|| explain(&error));
+                        silence.get_or_init(|| Failure::of(error));
                     }
                 }
                 _ => _ = answered.fetch_add(1, Relaxed),

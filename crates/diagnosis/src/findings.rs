@@ -16,6 +16,8 @@ use std::collections::HashMap;
 
 pub use self::finding::Finding;
 pub use self::views::ways_to_old_values;
+use rowrelay_runtime::Failure;
+
 use crate::status::Server;
 use crate::{MysqlStatus, Role, Seen, Setup, Status};
 
@@ -24,7 +26,7 @@ struct Findings<'a> {
     status: &'a Status,
     setup: &'a Setup,
     /// The last error of each hop that has one.
-    errors: HashMap<&'a str, &'a str>,
+    errors: HashMap<&'a str, &'a Failure>,
     list: Vec<Finding>,
     /// The place in the list of each finding that other hops may share, by its kind and cause.
     causes: HashMap<(&'static str, String), usize>,
@@ -43,7 +45,7 @@ pub fn of(status: &Status, setup: &Setup) -> Vec<Finding> {
     if let Seen::Up(mysql) = &status.mysql {
         // In reverse, so that of a hop's jobs the first one counts.
         let jobs = mysql.jobs.iter().rev().filter(|job| job.job != Role::PULSE);
-        findings.errors.extend(jobs.filter_map(|job| Some((&*job.hop, job.error.as_deref()?))));
+        findings.errors.extend(jobs.filter_map(|job| Some((&*job.hop, job.error.as_ref()?))));
         findings.roles(mysql);
         findings.sinks(mysql);
         findings.destinations();
@@ -55,7 +57,7 @@ pub fn of(status: &Status, setup: &Setup) -> Vec<Finding> {
 }
 
 impl<'a> Findings<'a> {
-    fn error_of(&self, hop: &str) -> Option<&'a str> {
+    fn error_of(&self, hop: &str) -> Option<&'a Failure> {
         self.errors.get(hop).copied().filter(|error| !self.comes_of_slowness(error))
     }
 

@@ -131,7 +131,7 @@ impl Trace {
     fn unanswered(&self) -> Option<Finding> {
         let next_step = "Mend that, and trace the row again.";
         if let Seen::Down { error } = &self.mysql {
-            return Some(Finding::new("failing", "mysql", error, next_step));
+            return Some(Finding::new("failing", "mysql", &error.text, next_step));
         }
         let store = self.stores.iter().find(|store| store.state == State::Unknown)?;
         Some(Finding::new("failing", store.sink.as_str(), store.why.as_ref()?, next_step))

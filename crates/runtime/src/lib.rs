@@ -2,12 +2,14 @@
 
 mod explain;
 mod failpoint;
+mod failure;
 mod lookalike;
 mod refusal;
 mod retry;
 
 pub use explain::explain;
 pub use failpoint::failpoint;
+pub use failure::Failure;
 pub use lookalike::Lookalike;
 pub use refusal::{Refusal, Scope};
 pub use retry::{TimedOut, keep_trying, within};

@@ -1,4 +1,5 @@
 /// A fault that waiting will not mend. Its text names the cause, and what the operator must do.
+/// `status` shows the first sentence as the problem, and any others as the next step.
 ///
 /// The part that meets it keeps trying, so that it resumes as soon as the operator has acted.
 #[derive(Debug, thiserror::Error)]

@@ -10,6 +10,7 @@ use elasticsearch::http::Method;
 use elasticsearch::http::headers::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use elasticsearch::http::transport::{SingleNodeConnectionPool, Transport, TransportBuilder};
 use percent_encoding::percent_decode_str;
+use rowrelay_runtime::Failure;
 use serde_json::Value;
 use url::Url;
 
@@ -170,9 +171,13 @@ impl Node {
             // Parsing would take several times the memory, so one with no length is dropped too.
             Ok::<_, elasticsearch::Error>(too_large(reply.body.len()).map_or(Ok(reply), Err))
         };
-        exchange
-            .await
-            .with_context(|| format!("cannot reach the search server at {}", self.address))
+        exchange.await.map_err(|error| {
+            let timed_out = error.is_timeout();
+            // The errors around the cause only repeat the URL.
+            let cause = anyhow::Error::new(error).root_cause().to_string();
+            let text = format!("cannot reach the search server at {}: {cause}", self.address);
+            Failure::store_call(text, timed_out)
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rowrelay_mysql::{Database, is_unavailable};
-use rowrelay_runtime::explain;
+use rowrelay_runtime::Failure;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -45,7 +45,7 @@ type Name = (String, &'static str);
 #[derive(Clone, Default)]
 struct Entry {
     doing: &'static str,
-    error: Option<String>,
+    error: Option<Failure>,
     /// Since when the job has been ready, if it has taken on no work.
     ready_since: Option<Instant>,
     /// Whether it is between attempts. Its error then expires, as another process may have the job.
@@ -176,7 +176,9 @@ impl Activity {
         if is_unavailable(error) {
             return true;
         }
-        let error = Some(explain(&error).chars().take(ERROR_CHARS).collect());
+        let failure = Failure::of(error);
+        let text = failure.text.chars().take(ERROR_CHARS).collect();
+        let error = Some(Failure { text, ..failure });
         self.change(|entry| {
             let is_new = entry.error != error;
             let is_old = entry.saved.is_none_or(|at| at.elapsed() >= RENEW_EVERY);

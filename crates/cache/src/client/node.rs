@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisError, Value};
+use rowrelay_runtime::Failure;
 use tokio::sync::OnceCell;
 
 use super::address::FORMS;
@@ -80,9 +81,10 @@ impl Node {
             self.redis.get_multiplexed_async_connection_with_config(&config).await.map_err(Arc::new)
         };
         let connection = attempt.get_or_init(connect).await.clone();
-        let connection = connection
-            .inspect_err(|_| self.discard(&attempt))
-            .map_err(|error| anyhow!("cannot connect to Redis at {}: {error}", self.name))?;
+        let connection = connection.inspect_err(|_| self.discard(&attempt)).map_err(|error| {
+            let text = format!("cannot connect to Redis at {}: {error}", self.name);
+            Failure::store_call(text, error.is_timeout())
+        })?;
         Ok((attempt, connection))
     }
 

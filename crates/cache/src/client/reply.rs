@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow};
 use redis::{FromRedisValue, RedisError, Value};
-use rowrelay_runtime::{Refusal, Scope};
+use rowrelay_runtime::{Failure, Refusal, Scope};
 
 pub const FULL: &str = "Redis has reached its `maxmemory`, so only deletes are applied. \
     Other changes wait until you raise the limit or free some memory";
@@ -31,7 +31,7 @@ pub fn explain(error: RedisError) -> Error {
             anyhow!("Redis's answer is not what was expected")
         }
         // Its source would only say the same again.
-        _ => anyhow!("a call to Redis failed: {error}"),
+        _ => Failure::store_call(format!("a call to Redis failed: {error}"), error.is_timeout()),
     }
 }
 

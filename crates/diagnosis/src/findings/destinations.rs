@@ -1,5 +1,7 @@
 //! The findings of the Canal server's destinations.
 
+use rowrelay_runtime::Failure;
+
 use super::roles::KEEPS_TRYING;
 use super::{Finding, Findings};
 use crate::{CursorStatus, DestinationStatus, Role, Seen};
@@ -36,7 +38,7 @@ impl Findings<'_> {
                 "Run `rowrelay seek {name} now`, then reload from MySQL whatever the client keeps."
             );
             self.add("cursor_purged", hop, &problem, &next_step);
-        } else if let Some(error) = self.error_of(hop) {
+        } else if let Some(Failure { text: error, .. }) = self.error_of(hop) {
             // A reader that fails may be between two holds of its lease, and its lag is a symptom.
             self.share(error.to_owned(), Finding::of_error("failing", hop, error, KEEPS_TRYING));
         } else if is_role_faulty || self.errors.contains_key(hop) {

@@ -1,5 +1,7 @@
 //! The findings of roles that are stopped, starved or failing.
 
+use rowrelay_runtime::Failure;
+
 use super::{Finding, Findings};
 use crate::status::Server;
 use crate::{BinlogStatus, MysqlStatus, Role};
@@ -23,7 +25,7 @@ impl Findings<'_> {
         for &(role, _) in &running {
             let pulse =
                 mysql.jobs.iter().find(|job| job.hop == role.hop() && job.job == Role::PULSE);
-            if let Some(error) = pulse.and_then(|job| job.error.as_deref()) {
+            if let Some(Failure { text: error, .. }) = pulse.and_then(|job| job.error.as_ref()) {
                 let finding = Finding::of_error("slow", role.hop(), error, KEEPS_TRYING);
                 self.share(error.to_owned(), finding.holding_up(self.behind_role(role)));
             }
@@ -102,7 +104,7 @@ impl Findings<'_> {
 
     /// Adds the last error of a job of this hop, if there is one.
     fn failing(&mut self, hop: &str, holds_up: Vec<String>) {
-        if let Some(error) = self.error_of(hop) {
+        if let Some(Failure { text: error, .. }) = self.error_of(hop) {
             let finding = Finding::of_error("failing", hop, error, KEEPS_TRYING);
             self.share(error.to_owned(), finding.holding_up(holds_up));
         }

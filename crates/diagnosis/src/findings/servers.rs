@@ -1,5 +1,6 @@
 //! A server that is down or slow is one finding, however much it holds up.
 
+use rowrelay_runtime::Failure;
 use rowrelay_transport::TransportKind;
 
 use super::{Finding, Findings};
@@ -35,9 +36,9 @@ impl Findings<'_> {
     }
 
     /// A slow server explains a time-out, but must not hide any other error.
-    pub(super) fn comes_of_slowness(&self, error: &str) -> bool {
-        self.status.servers.iter().any(|(_, answer)| matches!(answer, Answer::Slow(_)))
-            && ["did not answer", "timed out"].iter().any(|words| error.contains(words))
+    pub(super) fn comes_of_slowness(&self, error: &Failure) -> bool {
+        let mut answers = self.status.servers.iter();
+        error.timed_out && answers.any(|(_, answer)| matches!(answer, Answer::Slow(_)))
     }
 
     /// The hops that cannot work without it.

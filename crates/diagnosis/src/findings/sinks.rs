@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rowrelay_runtime::Failure;
 use rowrelay_state::activity::{Job, Waiting};
 
 use super::roles::KEEPS_TRYING;
@@ -12,11 +13,6 @@ use crate::{MysqlStatus, Role, SinkStatus, Source};
 /// A store takes a batch in far less than this.
 const SLOW_SECONDS: f64 = 10.0;
 const LATE_SECONDS: f64 = 30.0;
-/// One broken link gives a reset here and a broken pipe there, so these words alone are the cause.
-const LOST_LINKS: [[&str; 2]; 2] = [
-    ["cannot connect to Redis", "a call to Redis failed"],
-    ["cannot reach the search server", "the search server did not answer"],
-];
 
 impl Findings<'_> {
     pub(super) fn sinks(&mut self, mysql: &MysqlStatus) {
@@ -28,8 +24,18 @@ impl Findings<'_> {
         let mut working = Vec::new();
         for sink in &status.sinks {
             let job = |name: &'static str| jobs.get(&(sink.name.as_str(), name)).copied();
-            if let Some(finding) = self.failure(sink, job("end")) {
-                self.share(cause(sink, &finding), finding);
+            if let Some(refusal) = &sink.refusal {
+                let finding = refused(sink, refusal);
+                self.share(without_own_names(sink, &finding.problem), finding);
+            } else if let Some((kind, error)) = self.failure(sink, job("end")) {
+                let finding =
+                    Finding::of_error(kind, sink.name.as_str(), &error.text, KEEPS_TRYING);
+                // One broken connection gives a reset here and a broken pipe there.
+                let cause = match error.of_store_server {
+                    true => Server::of(sink.name.kind()).hop().to_owned(),
+                    false => without_own_names(sink, &finding.problem),
+                };
+                self.share(cause, finding);
             } else if can_consume && !sink.dropped && !self.lacks_server(sink) {
                 working.push((sink, job("consume").and_then(|job| job.in_hand.oldest_seconds)));
             }
@@ -45,33 +51,29 @@ impl Findings<'_> {
         self.is_faulty(Server::Mysql) || self.is_faulty(Server::of(sink.name.kind()))
     }
 
-    fn failure(&self, sink: &SinkStatus, ending: Option<&Job>) -> Option<Finding> {
-        let (hop, table) = (sink.name.as_str(), &sink.table);
-        if let Some(refusal) = &sink.refusal {
-            let kind = if sink.source == Source::View { "view_refused" } else { "failing" };
-            let mut finding = Finding::of_error(kind, hop, refusal, "Do as that says.");
-            finding.next_step += &format!(
-                " `rowrelay preview {table}` tries it out. Its stores keep what they have until then."
-            );
-            return Some(finding);
-        }
+    /// Returns the sink's own error, with the kind of finding that it makes.
+    fn failure(&self, sink: &SinkStatus, ending: Option<&Job>) -> Option<(&'static str, Failure)> {
         if self.is_down(Server::of(sink.name.kind())) {
             return None;
         }
         if let Some(error) =
             sink.store_error.as_ref().filter(|error| !self.comes_of_slowness(error))
         {
-            return Some(Finding::of_error("store_down", hop, error, KEEPS_TRYING));
+            return Some(("store_down", error.clone()));
         }
         let error = match sink.dropped {
             _ if self.is_down(Server::Broker) => return None,
             // Its other jobs fail for want of the table.
             true => {
-                format!("its table was dropped, but it cannot end: {}", ending?.error.as_ref()?)
+                let error = ending?.error.clone()?;
+                Failure {
+                    text: format!("its table was dropped, but it cannot end: {error}"),
+                    ..error
+                }
             }
-            false => self.error_of(hop)?.to_owned(),
+            false => self.error_of(sink.name.as_str())?.clone(),
         };
-        Some(Finding::of_error("failing", hop, &error, KEEPS_TRYING))
+        Some(("failing", error))
     }
 
     fn delay(&self, sink: &SinkStatus, batch_seconds: Option<f64>) -> Option<Finding> {
@@ -106,15 +108,21 @@ impl Findings<'_> {
     }
 }
 
-/// A sink's error without the quoted names of its own index or prefix, so that it equals that of
-/// another sink with the same fault.
-fn cause(sink: &SinkStatus, finding: &Finding) -> String {
-    let is_said = |words: &&str| finding.problem.contains(words);
-    if let Some([link, _]) = LOST_LINKS.iter().find(|ways| ways.iter().any(is_said)) {
-        return (*link).to_owned();
-    }
+fn refused(sink: &SinkStatus, refusal: &str) -> Finding {
+    let kind = if sink.source == Source::View { "view_refused" } else { "failing" };
+    let mut finding = Finding::of_error(kind, sink.name.as_str(), refusal, "Do as that says.");
+    finding.next_step += &format!(
+        " `rowrelay preview {}` tries it out. Its stores keep what they have until then.",
+        sink.table
+    );
+    finding
+}
+
+/// Leaves out the quoted names of the sink's own index or prefix, so that its problem equals that
+/// of another sink with the same fault.
+fn without_own_names(sink: &SinkStatus, problem: &str) -> String {
     let (_, target) = sink.name.as_str().split_once('.').unwrap_or_default();
-    let parts = finding.problem.split('`').enumerate();
+    let parts = problem.split('`').enumerate();
     parts
         .filter(|(place, part)| place % 2 == 0 || !part.contains(target))
         .map(|(_, part)| part)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rowrelay_mysql::Lease;
-use rowrelay_runtime::{explain, within};
+use rowrelay_runtime::{Failure, within};
 use rowrelay_state::checkpoint::Checkpoint;
 use rowrelay_state::cursors;
 use serde::Serialize;
@@ -45,7 +45,7 @@ pub async fn statuses(setup: &Setup) -> Vec<DestinationStatus> {
     let cursors: Vec<_> = match within(ANSWER_LIMIT, "MySQL", cursors(setup)).await {
         Ok(cursors) => cursors.into_iter().map(Seen::Up).collect(),
         Err(error) => {
-            let down = |_| Seen::Down { error: explain(&error) };
+            let down = |_| Seen::Down { error: Failure::of(&error) };
             setup.destinations.iter().map(down).collect()
         }
     };

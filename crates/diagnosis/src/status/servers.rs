@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_change::SinkKind;
 use rowrelay_engine::{Engine, Sink};
-use rowrelay_runtime::{TimedOut, explain, within};
+use rowrelay_runtime::{Failure, TimedOut, explain, within};
 use rowrelay_transport::Depth;
 use serde::Serialize;
 
@@ -127,8 +127,8 @@ pub async fn ask_broker(
     Some(match broker_status(engine, sinks).await {
         Ok((status, answer)) => (Seen::Up(status), answer),
         Err(error) => {
-            let error = explain(&error);
-            (Seen::Down { error: error.clone() }, Answer::Down(error))
+            let error = Failure::of(&error);
+            (Seen::Down { error: error.clone() }, Answer::Down(error.text))
         }
     })
 }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use rowrelay_change::{Capture, SinkKind, SinkName};
 use rowrelay_engine::{Mirror, Sink};
 use rowrelay_mysql::{Database, Table};
-use rowrelay_runtime::{Refusal, explain, within};
+use rowrelay_runtime::{Failure, Refusal, explain, within};
 use rowrelay_state::fan_outs::{self, Summary};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::parked::{self, Cause};
@@ -37,7 +37,7 @@ pub struct SinkStatus {
     /// Whether its table is gone. It leaves the list once its store is empty or its queue drained.
     pub dropped: bool,
     pub queue: Option<Depth>,
-    pub store_error: Option<String>,
+    pub store_error: Option<Failure>,
     /// Why its view or its shards cannot be followed.
     pub refusal: Option<String>,
     /// Why a reindex is due.
@@ -161,7 +161,7 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
         match stores.remove(&status.name) {
             Some(Ok(Inspection::Fits { outdated })) => status.outdated = outdated,
             Some(Ok(Inspection::Refused(why))) => status.refusal = Some(why),
-            Some(Err(error)) => status.store_error = Some(explain(&error)),
+            Some(Err(error)) => status.store_error = Some(Failure::of(&error)),
             None => {}
         }
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use rowrelay_change::{Key, Row};
 use rowrelay_engine::Mirror;
-use rowrelay_runtime::{explain, within};
+use rowrelay_runtime::{Failure, within};
 use rowrelay_schema::{Kind, Schema};
 use rowrelay_state::outbox;
 use rowrelay_state::parked::{self, Parked};
@@ -43,7 +43,7 @@ impl Located {
         let schema = match within(LIMIT, "MySQL", subject.projection.schema()).await {
             Ok(schema) => schema,
             Err(error) => {
-                let mysql = Seen::Down { error: explain(&error) };
+                let mysql = Seen::Down { error: Failure::of(&error) };
                 return Ok(Located { key: Key::new(typed), asked_for: None, schema: None, mysql });
             }
         };

@@ -85,7 +85,7 @@ impl InStore {
             held: Seen::ask("the store", Held::read(mirror, &located.key)).await,
         };
         match (&store.held, &located.schema, &located.mysql) {
-            (Seen::Down { error }, ..) => store.why = Some(error.clone()),
+            (Seen::Down { error }, ..) => store.why = Some(error.text.clone()),
             (_, Some(schema), Seen::Up(InMysql { row, .. })) => {
                 store.hidden = row.as_ref().is_some_and(|row| mirror.hides(schema, row));
                 let compare = store.compare(setup, mirror, schema, &located.key, row.as_ref());

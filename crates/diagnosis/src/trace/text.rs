@@ -42,7 +42,7 @@ impl Display for Trace {
 
         match &self.mysql {
             Seen::Down { error } => {
-                writeln!(f, "\nin mysql: unknown: {}", error.replace(char::is_control, " "))?
+                writeln!(f, "\nin mysql: unknown: {}", error.text.replace(char::is_control, " "))?
             }
             Seen::Up(InMysql { unreadable: Some(why), .. }) => {
                 writeln!(f, "\nin mysql: {}", why.replace(char::is_control, " "))?
