@@ -1,6 +1,5 @@
 //! The binary: its commands, the config, and the wiring that builds the parts from the config.
 
-mod abridged;
 mod commands;
 mod config;
 mod identity;

@@ -78,7 +78,7 @@ impl Trigger {
         let schema = source.schema().await?;
         source.check_engine().await?;
         let home = config.name.schema_or(system.database.name());
-        let table = TableName { schema: Some(home.to_owned()), table: config.name.table.clone() };
+        let table = config.name.qualified(home);
         let body = Body::new(outbox_from(home, system), &config.name, &schema, &config.needs);
         Ok(OPS.map(|op| Trigger {
             table: table.clone(),

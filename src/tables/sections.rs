@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use rowrelay_change::{Capture, TableName};
 use rowrelay_mysql::Naming;
 use rowrelay_replication::Filter;
+use rowrelay_runtime::abridged;
 use rowrelay_shards::Shards;
 use rowrelay_view::Definition;
 
 use super::claims::Claims;
 use super::{ProjectionConfig, Rows, TableConfig, Tables, is_shadow};
-use crate::abridged::abridged;
 use crate::config::Config;
 
 /// The matched tables whose index, prefix or keys another has taken, by their section's index.
@@ -203,7 +203,7 @@ fn as_one_cause(clashes: &[(TableName, anyhow::Error)]) -> Option<(TableName, St
     let ((first, reason), others) = clashes.split_first()?;
     let others = match others {
         [] => String::new(),
-        _ => format!(" The same goes for {}.", abridged(others.iter().map(|(name, _)| name))),
+        _ => format!(" The same goes for {}.", abridged(others.iter().map(|(name, _)| name), 5)),
     };
     let reason = format!(
         "{reason}.{others} Under `match`, put `{{schema}}` and `{{table}}` into the names of its stores, \

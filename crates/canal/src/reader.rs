@@ -161,10 +161,8 @@ impl Reader<'_> {
         if let Some(exclusions) = destination.follow_renames(query, &self.memory.exclusions) {
             Arc::make_mut(&mut self.memory).exclusions = exclusions;
         }
-        let is_matched = |name: &TableName| {
-            let schema = Some(name.schema_or(source.database.name()).to_owned());
-            destination.matches(&TableName { schema, table: name.table.clone() })
-        };
+        let is_matched =
+            |name: &TableName| destination.matches(&name.qualified(source.database.name()));
         match query.writes(&mut self.reach).await? {
             Written::Nothing => Ok(()),
             _ if query.statement == Statement::RollsBack => match self.encoder.has_begun() {

@@ -40,6 +40,10 @@ pub struct TableName {
 pub struct InvalidTableName;
 
 impl TableName {
+    /// The schemas that hold MySQL's own tables.
+    pub const SERVER_SCHEMAS: [&str; 4] =
+        ["mysql", "sys", "information_schema", "performance_schema"];
+
     /// Whether both name one table, on a connection whose database is `default_schema`.
     pub fn is(&self, other: &TableName, default_schema: &str) -> bool {
         self.table == other.table
@@ -75,6 +79,11 @@ impl TableName {
 
     pub fn schema_or<'a>(&'a self, default_schema: &'a str) -> &'a str {
         self.schema.as_deref().unwrap_or(default_schema)
+    }
+
+    /// Returns the same name with its schema spelled out.
+    pub fn qualified(&self, default_schema: &str) -> TableName {
+        TableName { schema: Some(self.schema_or(default_schema).into()), table: self.table.clone() }
     }
 }
 

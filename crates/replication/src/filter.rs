@@ -1,6 +1,7 @@
 //! Canal's table filter.
 
 use regex::{Regex, RegexSet, RegexSetBuilder};
+use rowrelay_change::TableName;
 use serde::Deserialize;
 
 /// Regular expressions separated by commas. Each must match the whole of `schema.table`, ignoring case.
@@ -10,8 +11,7 @@ pub struct Filter(RegexSet);
 
 impl Filter {
     pub fn matches(&self, schema: &str, table: &str) -> bool {
-        const SYSTEM: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
-        !SYSTEM.contains(&schema)
+        !TableName::SERVER_SCHEMAS.contains(&schema)
             && !table.starts_with("rowrelay_")
             && self.0.is_match(&format!("{schema}.{table}"))
     }

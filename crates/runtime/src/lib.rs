@@ -1,5 +1,6 @@
 //! How every role behaves when something goes wrong.
 
+mod abridged;
 mod explain;
 mod failpoint;
 mod failure;
@@ -7,6 +8,7 @@ mod lookalike;
 mod refusal;
 mod retry;
 
+pub use abridged::abridged;
 pub use explain::explain;
 pub use failpoint::failpoint;
 pub use failure::Failure;

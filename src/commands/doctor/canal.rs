@@ -5,7 +5,7 @@ use rowrelay_binlog::Cascades;
 use rowrelay_canal::{Destination, Settings};
 use rowrelay_change::TableName;
 use rowrelay_diagnosis::ask_each;
-use rowrelay_runtime::Refusal;
+use rowrelay_runtime::{Refusal, abridged};
 
 use super::Depth;
 use super::report::{Report, connection_fix};
@@ -67,13 +67,8 @@ async fn check_destination(
     let is_reached = |table: &&TableName| {
         !cascades.ancestors(std::slice::from_ref(*table), database.name()).is_empty()
     };
-    let reached =
-        Vec::from_iter(tables.iter().filter(is_reached).map(|table| format!("`{table}`")));
-    if !reached.is_empty() {
-        let mut list = reached[..reached.len().min(NAMED)].join(", ");
-        if reached.len() > NAMED {
-            list += &format!(" and {} more", reached.len() - NAMED);
-        }
+    let list = abridged(tables.iter().filter(is_reached).map(|table| format!("`{table}`")), NAMED);
+    if !list.is_empty() {
         let advice = format!(
             "foreign keys cascade into {list}. MySQL does not log the rows that they change, so the client \
              will not hear of those. Change the children explicitly, or give those tables a [[table]] with a store"

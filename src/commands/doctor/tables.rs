@@ -1,7 +1,7 @@
 //! One of the user's tables: readable, with a key, and as the config describes it.
 
 use anyhow::{Context, Result};
-use rowrelay_change::{Capture, Change, TableName, Version};
+use rowrelay_change::{Capture, Change, Version};
 use rowrelay_engine::Route;
 use rowrelay_expression::Facts;
 use rowrelay_mysql::{Table, TableKey, errno, error_number};
@@ -125,8 +125,7 @@ pub async fn denial(table: &Table, account: &Account) -> Result<Option<(String, 
 }
 
 fn qualified(table: &Table) -> String {
-    let schema = Some(table.name.schema_or(table.database.name()).to_owned());
-    sql::table(&TableName { schema, ..table.name.clone() })
+    sql::table(&table.name.qualified(table.database.name()))
 }
 
 /// Why it cannot be read at all, with the fix.

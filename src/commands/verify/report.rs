@@ -5,9 +5,8 @@ use std::fmt;
 
 use rowrelay_change::{SinkName, TableName};
 use rowrelay_engine::{Verification, WrongCount};
+use rowrelay_runtime::abridged;
 use serde::Serialize;
-
-use crate::abridged::abridged;
 
 /// Every sink that was asked about.
 #[derive(Serialize)]
@@ -88,7 +87,7 @@ impl fmt::Display for Report {
             by_cause.entry(error).or_default().push(sink);
         }
         for (error, sinks) in by_cause {
-            writeln!(f, "  {} not compared: {}\n    {error}", sinks.len(), abridged(&sinks))?;
+            writeln!(f, "  {} not compared: {}\n    {error}", sinks.len(), abridged(&sinks, 5))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use rowrelay_runtime::abridged;
 use serde::Serialize;
 
 /// A finding's text names this many of the hops that it holds up.
@@ -91,11 +92,9 @@ impl fmt::Display for Finding {
         let [problem, next_step] =
             [&self.problem, &self.next_step].map(|text| text.replace(char::is_control, " "));
         writeln!(f, "{}: {problem}\n  {next_step}", self.hop)?;
-        let (named, others) = self.holds_up.split_at(self.holds_up.len().min(NAMED_HOPS));
-        match (named.join(", "), others.len()) {
-            (named, _) if named.is_empty() => Ok(()),
-            (named, 0) => writeln!(f, "  This holds up {named}."),
-            (named, more) => writeln!(f, "  This holds up {named} and {more} more."),
+        match self.holds_up.is_empty() {
+            true => Ok(()),
+            false => writeln!(f, "  This holds up {}.", abridged(&self.holds_up, NAMED_HOPS)),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What has left the config, and has yet to be pruned.
 
 use rowrelay_change::SinkKind;
+use rowrelay_runtime::abridged;
 use rowrelay_state::unused::Unused;
 
 use super::Findings;
@@ -14,13 +15,10 @@ impl Findings<'_> {
         let canal = Role::Canal.hop();
         let destinations = unused.destinations.iter().map(|name| format!("{canal}.{name}"));
         let names = unused.stale_sinks().map(ToString::to_string).chain(destinations);
-        let names = Vec::from_iter(names);
-        let (named, others) = names.split_at(names.len().min(NAMED));
-        let names = match (named.join(", "), others.len()) {
-            (named, _) if named.is_empty() => return,
-            (named, 0) => named,
-            (named, more) => format!("{named} and {more} more"),
-        };
+        let names = abridged(names, NAMED);
+        if names.is_empty() {
+            return;
+        }
         let mut problem =
             format!("the config no longer has {names}, and what that left is still there");
         if unused.stale_sinks().any(|sink| sink.kind() == SinkKind::Cache) {

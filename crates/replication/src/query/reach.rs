@@ -20,8 +20,6 @@ use crate::statement::{self, Head, Mentions, Object, Statement, Use, Words};
 const LIFETIME: Duration = Duration::from_secs(60);
 /// A statement that leads to more tables and routines than this is taken to write anything.
 const MOST_STEPS: usize = 500;
-/// No user can put a trigger on their tables.
-const SERVERS_OWN: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
 const WRITES: &[&str] = &["INSERT", "REPLACE", "UPDATE", "DELETE", "WITH", "SELECT", "DO", "CALL"];
 
 /// The tables whose rows a statement may have written without logging them.
@@ -90,8 +88,10 @@ impl Reach {
         let (mut waiting, mut written) = (Vec::from_iter(seen.clone()), BTreeSet::new());
         while let Some(step) = waiting.pop() {
             let (used, name) = &step;
+            // No user can put a trigger on the server's own tables, or on a temporary one.
             if !matches!(used, Use::Function | Use::Procedure)
-                && (SERVERS_OWN.contains(&name.schema_or("")) || self.is_temporary(query, name))
+                && (TableName::SERVER_SCHEMAS.contains(&name.schema_or(""))
+                    || self.is_temporary(query, name))
             {
                 continue;
             }

@@ -17,7 +17,6 @@ use super::{Action, Base, Catalog, Entry, Index, Reference, body_of_view, table_
 use crate::text::Text;
 
 const AT_ONCE: usize = 4;
-const SERVERS_OWN: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
 
 impl Catalog {
     /// A query that cannot be parsed names nothing.
@@ -110,7 +109,7 @@ async fn entries(
 }
 
 async fn entry(database: &Database, name: &TableName) -> Result<Entry> {
-    if SERVERS_OWN.contains(&name.schema_or("").to_lowercase().as_str())
+    if TableName::SERVER_SCHEMAS.contains(&name.schema_or("").to_lowercase().as_str())
         || name.table.starts_with("rowrelay_")
     {
         return Ok(Entry::Refused(format!("changes to `{name}` are never captured. Leave it out")));

@@ -28,7 +28,7 @@ pub async fn sections(
 ) -> Result<String> {
     let (mut keyed, mut keyless) = (Vec::new(), Vec::new());
     for (name, has_key) in existing_tables(database).await? {
-        let name = TableName { schema: Some(name.schema_or(database.name()).to_owned()), ..name };
+        let name = name.qualified(database.name());
         if !is_shadow(&name.table) {
             if has_key { &mut keyed } else { &mut keyless }.push(name);
         }
