@@ -2,6 +2,7 @@
 
 mod environment;
 mod files;
+mod key;
 mod section;
 mod several;
 mod syntax;

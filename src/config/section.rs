@@ -16,7 +16,7 @@ pub struct Section {
     #[serde(default)]
     pub capture: Capture,
     /// A unique key to use in place of the primary key. It is empty if none is given.
-    #[serde(default, deserialize_with = "super::view_section::key")]
+    #[serde(default, deserialize_with = "super::key::columns")]
     pub key: Vec<String>,
     #[serde(default)]
     pub exclude: Vec<String>,

@@ -1,21 +1,20 @@
-//! What MySQL has on record about the sinks, and what their stores say.
+//! The state of each sink, from its records in MySQL and from its store.
 
-use std::collections::{HashMap, HashSet};
+mod records;
+mod stores;
+
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::Result;
-use futures::future::join_all;
-use rowrelay_change::{Capture, SinkKind, SinkName};
+use rowrelay_change::{Capture, SinkName};
 use rowrelay_engine::{Mirror, Sink};
-use rowrelay_mysql::{Database, Table};
-use rowrelay_runtime::{Failure, Refusal, explain, within};
-use rowrelay_state::fan_outs::{self, Summary};
-use rowrelay_state::memos::{self, Kind};
-use rowrelay_state::parked::{self, Cause};
-use rowrelay_state::sinks::{self, SinkState};
+use rowrelay_mysql::Table;
+use rowrelay_runtime::{Failure, within};
 use rowrelay_transport::Depth;
 use serde::Serialize;
 
+pub use self::records::SinkRecord;
+use self::stores::Inspection;
 use super::core_changes::Samples;
 use super::progress::{self, Progress};
 use crate::ask::ANSWER_LIMIT;
@@ -57,31 +56,6 @@ pub enum Source {
     Table,
     View,
     Shards,
-}
-
-/// What MySQL has on record about a sink.
-#[derive(Serialize)]
-pub struct SinkRecord {
-    /// Whether it is owed a reconcile.
-    #[serde(rename = "pass_due")]
-    pub is_owed: bool,
-    #[serde(rename = "pass")]
-    pub state: SinkState,
-    /// The size of its table, while a reconcile is owed.
-    pub estimated_rows: Option<u64>,
-    pub parked: u64,
-    /// How many keys have been put off, since their rows have uncommitted changes.
-    #[serde(rename = "waiting_for_locks")]
-    pub put_off: u64,
-    /// How many of a subscription's messages have reached no queue.
-    pub unroutable: u64,
-    /// How many entries a cache had, when it was last compared, under names that it no longer uses.
-    pub leftovers: u64,
-    /// The changes that touch so many keys that they are applied a page at a time.
-    pub fan_outs: Option<Summary>,
-    /// Whether the table was restored or altered after the store was last compared with it.
-    #[serde(skip)]
-    pub table_is_newer: bool,
 }
 
 impl SinkStatus {
@@ -131,7 +105,7 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
     let mut statuses =
         Vec::from_iter(sinks.iter().map(|sink| SinkStatus::new(setup, sink.as_ref())));
     let records = within(ANSWER_LIMIT, "MySQL", async {
-        let records = records(database, sinks).await?;
+        let records = records::read(database, sinks).await?;
         anyhow::Ok((progress::of_each(database, sinks, &records).await?, records))
     });
     // A store cannot be judged without MySQL.
@@ -142,7 +116,7 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
     let mirrors =
         Vec::from_iter(plan.mirrors.iter().filter(|mirror| asked.contains(mirror.name())));
     let (mut stores, samples, ()) = tokio::join!(
-        check_stores(&mirrors),
+        stores::inspect(&mirrors),
         within(ANSWER_LIMIT, "the transport", Samples::due(setup)),
         estimate_rows(sinks, &mut progress),
     );
@@ -168,38 +142,6 @@ pub async fn statuses(setup: &Setup, sinks: &[Arc<dyn Sink>]) -> Vec<SinkStatus>
     statuses
 }
 
-/// Takes five statements, however many sinks there are.
-async fn records(database: &Database, sinks: &[Arc<dyn Sink>]) -> Result<Vec<SinkRecord>> {
-    let (mut states, counts) = (sinks::states(database).await?, parked::counts(database).await?);
-    let numbers = async |kind| {
-        let memos = memos::list(database, kind, None).await?.into_iter();
-        anyhow::Ok(HashMap::<_, _>::from_iter(memos.map(|memo| (memo.subject, memo.value))))
-    };
-    let (unroutable, leftovers) =
-        (numbers(Kind::Unroutable).await?, numbers(Kind::Leftovers).await?);
-    let mut fan_outs = fan_outs::summaries(database).await?;
-    let record = |sink: &Arc<dyn Sink>| {
-        let name = sink.name();
-        let state = states.remove(name).unwrap_or_default();
-        let count = |cause| counts.get(&(name.to_string(), cause)).copied().unwrap_or_default();
-        SinkRecord {
-            is_owed: state.is_owed(),
-            estimated_rows: None,
-            parked: count(Cause::Refused),
-            put_off: count(Cause::Busy),
-            unroutable: unroutable.get(name.as_str()).copied().unwrap_or_default(),
-            leftovers: leftovers.get(name.as_str()).copied().unwrap_or_default(),
-            fan_outs: fan_outs.remove(name.as_str()),
-            table_is_newer: state
-                .replaced_seconds_ago
-                .zip(state.checked_seconds_ago)
-                .is_some_and(|(replaced, checked)| replaced < checked),
-            state,
-        }
-    };
-    Ok(sinks.iter().map(record).collect())
-}
-
 async fn estimate_rows(sinks: &[Arc<dyn Sink>], progress: &mut [Option<Progress>]) {
     let loading = Vec::from_iter((0..sinks.len()).filter(|&place| progress[place].is_some()));
     let estimate = |index: usize| sinks[loading[index]].projection().estimated_rows();
@@ -207,45 +149,4 @@ async fn estimate_rows(sinks: &[Arc<dyn Sink>], progress: &mut [Option<Progress>
     for (progress, estimate) in progress.iter_mut().flatten().zip(estimates) {
         progress.estimated_rows = estimate.ok();
     }
-}
-
-/// What was found of a store that is not at fault itself.
-enum Inspection {
-    Fits {
-        outdated: Option<String>,
-    },
-    /// Its view or its shards cannot be followed, so it was not looked at.
-    Refused(String),
-}
-
-async fn check_stores(mirrors: &[&Mirror]) -> HashMap<SinkName, Result<Inspection>> {
-    let mut by_server: HashMap<SinkKind, Vec<&Mirror>> = HashMap::new();
-    for &mirror in mirrors {
-        by_server.entry(mirror.name().kind()).or_default().push(mirror);
-    }
-    let checks = Vec::from_iter(by_server.into_values().map(check_server));
-    join_all(checks).await.into_iter().flatten().collect()
-}
-
-/// Each server is asked apart, so that a silent one delays and blames only its own sinks.
-async fn check_server(mirrors: Vec<&Mirror>) -> Vec<(SinkName, Result<Inspection>)> {
-    let check = |index: usize| {
-        let mirror = mirrors[index];
-        async move {
-            let origin = match mirror.origin().await {
-                Err(error)
-                    if error.is::<Refusal>()
-                        && !Refusal::stops_all(&error)
-                        && mirror.projection.as_table().is_none() =>
-                {
-                    return Ok(Inspection::Refused(explain(&error)));
-                }
-                origin => origin?,
-            };
-            mirror.store.check(&origin).await?;
-            Ok(Inspection::Fits { outdated: mirror.store.outdated(&origin).await? })
-        }
-    };
-    let answers = ask_each("the store", ANSWER_LIMIT, mirrors.len(), check).await;
-    mirrors.iter().map(|mirror| mirror.name().clone()).zip(answers).collect()
 }
