@@ -139,7 +139,7 @@ impl Cli {
             anyhow::Ok(built.get_or_init(|| system))
         };
         let discovered = async || system()?.discover().await;
-        // For the commands that write to a store or a queue.
+        // The commands that write to a store or a queue need this.
         let established = async || {
             let system = discovered().await?;
             identity::establish(&system).await?;

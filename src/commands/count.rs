@@ -28,7 +28,7 @@ pub struct Arguments {
 
 #[derive(Default, Serialize)]
 struct Report {
-    /// `None` while it is withheld.
+    /// It is `None` while it is withheld.
     count: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<BTreeMap<String, u64>>,

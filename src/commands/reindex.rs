@@ -91,7 +91,7 @@ async fn rebuild(
         progress::show(&live, pace, Reconciler { engine, mirror: &live, pace }.serve()).await?;
         // A source may have put off a few more keys for it meanwhile.
         sinks::forget(&system.database, next.name()).await?;
-        // Last, so that searches which began before the swap have had time to end.
+        // This comes last, so that searches which began before the swap have had time to end.
         let kept = reindex.delete_previous().await?;
         Ok(Report { alias: settings.index.clone(), index: reindex.index, kept })
     };

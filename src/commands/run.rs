@@ -27,7 +27,7 @@ pub async fn run(system: &System, asked: &[Role]) -> Result<()> {
 
     let mut tasks = Tasks::new(shutdown.clone());
     let committed = Arc::new(Notify::new());
-    // First, so that the other roles' metrics are recorded from their start.
+    // This comes first, so that the other roles' metrics are recorded from their start.
     if let Some(settings) = &system.config.console
         && roles.contains(&Role::Console)
     {

@@ -1,3 +1,5 @@
+//! The section that follows tables.
+
 use rowrelay_change::{Capture, TableName};
 use rowrelay_expression::Expression;
 use rowrelay_mysql::{Columns, Rule, TableKey};

@@ -15,7 +15,7 @@ pub struct ViewSection {
     #[serde(deserialize_with = "super::key::columns")]
     pub key: Vec<String>,
     pub query: Query,
-    /// For the tables that it reads and that have no section of their own.
+    /// It holds for the tables that it reads and that have no section of their own.
     #[serde(default)]
     pub capture: Capture,
     #[serde(default, deserialize_with = "one_or_list")]

@@ -31,9 +31,9 @@ const PASSWORD_PARAMETERS: [&str; 2] = ["pass", "sentinel_password"];
 /// How to reach MySQL, for both of the client libraries that do.
 #[derive(Clone)]
 pub struct Mysql {
-    /// With each parameter in its proper spelling, and an explicit `ssl-mode`.
+    /// It has each parameter in its proper spelling, and an explicit `ssl-mode`.
     pub url: SecretString,
-    /// In PEM. `None` if the URL names a CA of its own.
+    /// It is in PEM, and `None` if the URL names a CA of its own.
     pub ca: Option<String>,
 }
 

@@ -125,7 +125,7 @@ impl System {
         })
     }
 
-    /// `None` if the projection is not a view.
+    /// Returns `None` if the projection is not a view.
     pub fn view(&self, config: &ProjectionConfig) -> Option<View> {
         let Rows::View { definition, .. } = &config.rows else { return None };
         let tables = self.tables.read_by(config).map(|table| self.table(table));

@@ -1,3 +1,5 @@
+//! Asks MySQL which tables there are.
+
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
@@ -9,7 +11,7 @@ use sqlx::Row;
 /// Every table that a pattern could match.
 #[derive(Default)]
 pub struct Candidates {
-    /// Each with whether it has a primary key. Those that already have sinks come first: they keep
+    /// Each comes with whether it has a primary key. Those that already have sinks come first: they keep
     /// their index, and stay until a drop has reached their sinks.
     pub tables: Vec<(TableName, bool)>,
     /// Those of them that are there only for that reason.

@@ -1,3 +1,5 @@
+//! Keeps two projections from writing to one place.
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
@@ -11,7 +13,7 @@ use super::projection_config::ProjectionConfig;
 /// The names, indices, prefixes and Redis keys that projections have taken, so that no two share one.
 pub struct Claims {
     naming: Naming,
-    /// By [`Naming::identity`].
+    /// Each is a [`Naming::identity`].
     names: HashSet<TableName>,
     /// The config's `name`.
     own: String,

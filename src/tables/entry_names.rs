@@ -12,7 +12,7 @@ use super::projection_config::ProjectionConfig;
 pub struct EntryNames {
     /// How the names of Rowrelay's bookkeeping start.
     bookkeeping: String,
-    /// By how their entries' names start. Two can clash only if one start continues the other, and
+    /// They are kept by how their entries' names start. Two can clash only if one start continues the other, and
     /// comparing every pair would be slow among a thousand tables.
     caches: BTreeMap<String, Vec<Settings>>,
 }

@@ -1,3 +1,5 @@
+//! A table, a sharded table or a view, as commands name it.
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! What the config says of one captured table.
+
 use rowrelay_change::{Capture, SinkName, TableName};
 use rowrelay_engine::Dependent;
 use rowrelay_expression::Expression;

@@ -41,7 +41,7 @@ impl Admission {
         Arc::new(Admission { settings, password, open: Mutex::default() })
     }
 
-    /// `None` if there is no room.
+    /// Returns `None` if there is no room.
     pub fn seat(self: &Arc<Self>, address: IpAddr) -> Option<Seat> {
         let (mut open, address) = (self.open(), address.to_canonical());
         if open.all >= MOST_CONNECTIONS || open.strangers.get(&address) >= Some(&MOST_STRANGERS) {

@@ -34,7 +34,7 @@ pub struct Buffer {
 
 #[derive(Default)]
 struct State {
-    /// `None` unless this process leads.
+    /// It is `None` unless this process leads.
     flow: Option<Flow>,
     /// When it last knew that it leads.
     led_at: Option<Instant>,
@@ -48,7 +48,7 @@ struct State {
 }
 
 struct Flow {
-    /// Each with the place that follows it.
+    /// Each entry comes with the place that follows it.
     queue: VecDeque<(Entry, Place)>,
     /// What the queue takes in memory, and in the binlog.
     bytes: usize,

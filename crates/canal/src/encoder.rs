@@ -31,7 +31,7 @@ pub struct Encoder {
     database: Database,
     definitions: Definitions,
     zone: Zone,
-    /// By the id that row events refer to.
+    /// Each is under the id that row events refer to.
     tables: HashMap<u64, Mapped>,
     /// The transaction's first event and its thread. They are sent only if rows follow.
     begin: Option<(Header, u32)>,
@@ -43,7 +43,7 @@ pub struct Encoder {
 /// A table as the binlog last described it.
 struct Mapped {
     described_by: Vec<u8>,
-    /// `None` if the destination does not match it.
+    /// It is `None` if the destination does not match it.
     template: Option<Template>,
 }
 

@@ -30,7 +30,7 @@ struct Renaming {
 }
 
 impl Exclusions {
-    /// For a seek. A second seek before a check has passed says that the missing columns were dropped.
+    /// A seek calls this. A second seek before a check has passed says that the missing columns were dropped.
     pub fn ask_for_check(&mut self) {
         if std::mem::take(&mut self.checked).is_empty() {
             self.counts.clear();

@@ -39,7 +39,7 @@ pub struct Handshake {
     pub seed: Vec<u8>,
     /// This field is Rowrelay's own, and clients pass over it. It is a digest that tells installations apart.
     #[prost(bytes, tag = "100")]
-    pub mark: Vec<u8>,
+    pub fingerprint: Vec<u8>,
 }
 
 /// What the client sends first. It may subscribe at once.
@@ -85,7 +85,7 @@ pub struct Subscribe {
 /// The rest of a request for a batch.
 #[derive(Message)]
 pub struct Get {
-    /// In KiB of binlog.
+    /// It is in KiB of binlog.
     #[prost(int32, tag = "3")]
     pub size: i32,
     #[prost(int64, optional, tag = "4")]

@@ -29,7 +29,7 @@ const BIND_EVERY: Duration = Duration::from_millis(500);
 const GREETING_LIMIT: Duration = Duration::from_secs(2);
 
 /// What the processes of one installation know each other's listeners by.
-pub type Mark = [u8; 20];
+pub type Fingerprint = [u8; 20];
 /// Each destination's buffer, by its name.
 pub type Buffers = Arc<HashMap<String, Arc<Buffer>>>;
 
@@ -72,7 +72,7 @@ impl Server {
         buffers: &Buffers,
         activity: &Activity,
     ) -> Result<Infallible> {
-        let (address, mark) = (self.settings.listen, self.mark());
+        let (address, fingerprint) = (self.settings.listen, self.fingerprint());
         let said = Once::new();
         let listener = loop {
             match TcpListener::bind(address).await {
@@ -88,7 +88,7 @@ impl Server {
         loop {
             let (stream, client) = listener.accept().await.context("cannot accept a connection")?;
             if let Some(seat) = admission.seat(client.ip()) {
-                let session = Session::new(stream, seat, buffers.clone()).run(mark);
+                let session = Session::new(stream, seat, buffers.clone()).run(fingerprint);
                 tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(session));
             }
         }
@@ -101,10 +101,10 @@ impl Server {
                 frame::read(&mut TcpStream::connect(self.settings.listen).await?, |_| ()).await?;
             anyhow::Ok(Handshake::decode(packet.body.as_slice())?)
         });
-        greeting.await.is_ok_and(|handshake| handshake.mark == self.mark())
+        greeting.await.is_ok_and(|handshake| handshake.fingerprint == self.fingerprint())
     }
 
-    fn mark(&self) -> Mark {
+    fn fingerprint(&self) -> Fingerprint {
         let database = &self.source.database;
         Sha1::digest(format!("{} {}", database.owner(), database.name())).into()
     }

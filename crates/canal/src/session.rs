@@ -15,7 +15,7 @@ use crate::admission::Seat;
 use crate::buffer::Buffer;
 use crate::frame;
 use crate::packets::{Ack, Addressed, Get, Handshake, Kind, Packet, Reply, SignIn, Subscribe};
-use crate::server::{Buffers, Mark};
+use crate::server::{Buffers, Fingerprint};
 use crate::turn::Client;
 
 const SIGN_IN_LIMIT: Duration = Duration::from_secs(5);
@@ -49,8 +49,8 @@ impl Session {
         Session { stream: BufReader::new(stream), seat, client, buffers, filters: HashMap::new() }
     }
 
-    pub async fn run(mut self, mark: Mark) {
-        let Err(error) = self.converse(mark).await;
+    pub async fn run(mut self, fingerprint: Fingerprint) {
+        let Err(error) = self.converse(fingerprint).await;
         self.buffers.values().for_each(|buffer| buffer.leave(self.client));
         // Some clients reconnect in a tight loop, which must not fill the log.
         tracing::debug!(client = %self.client.address, error = format!("{error:#}"), "a Canal client's connection ended");
@@ -60,8 +60,8 @@ impl Session {
         }
     }
 
-    async fn converse(&mut self, mark: Mark) -> Result<std::convert::Infallible> {
-        within(SIGN_IN_LIMIT, "the client", self.sign_in(mark)).await?;
+    async fn converse(&mut self, fingerprint: Fingerprint) -> Result<std::convert::Infallible> {
+        within(SIGN_IN_LIMIT, "the client", self.sign_in(fingerprint)).await?;
         loop {
             let packet = within(IDLE_LIMIT, "the client", self.read()).await?;
             let awaits_reply = !matches!(packet.kind(), Kind::Ack | Kind::Rollback);
@@ -77,12 +77,12 @@ impl Session {
         }
     }
 
-    async fn sign_in(&mut self, mark: Mark) -> Result<()> {
+    async fn sign_in(&mut self, fingerprint: Fingerprint) -> Result<()> {
         let seed: [u8; 8] = rand::random();
         frame::write(
             &mut self.stream,
             Kind::Handshake,
-            Handshake { seed: seed.into(), mark: mark.into() },
+            Handshake { seed: seed.into(), fingerprint: fingerprint.into() },
         )
         .await?;
         let packet = self.read().await?;

@@ -39,7 +39,7 @@ impl Speller {
         }
     }
 
-    /// `None` if the value is malformed.
+    /// Returns `None` if the value is malformed.
     pub fn value<'a>(&'a mut self, field: &Field, raw: &'a [u8]) -> Option<&'a str> {
         self.text = match field.stored {
             Stored::Integer { unsigned: false, .. } => return Some(self.number(signed(raw))),

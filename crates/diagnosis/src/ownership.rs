@@ -1,3 +1,5 @@
+//! Whose the queues are.
+
 use anyhow::Result;
 use rowrelay_state::installation::Installation;
 use rowrelay_transport::Transport;

@@ -1,3 +1,5 @@
+//! What diagnosis is told of the config.
+
 use std::collections::HashMap;
 use std::time::Duration;
 

@@ -50,7 +50,7 @@ pub struct Status {
     pub tables: Vec<String>,
     #[serde(skip)]
     pub(crate) servers: Vec<(Server, Answer)>,
-    /// Each with whether it is running, if that is known.
+    /// Each comes with whether it is running, if that is known.
     #[serde(skip)]
     pub(crate) roles: Vec<(Role, Option<bool>)>,
 }

@@ -32,7 +32,7 @@ impl Charset {
         }
     }
 
-    /// `None` where we cannot be sure to give what a SELECT gives. The row is then read by one.
+    /// Returns `None` where we cannot be sure to give what a SELECT gives. The row is then read by one.
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         let encoding = match self {
             Charset::Utf8 | Charset::Binary => {

@@ -10,10 +10,10 @@ mod column_syntax;
 mod definition;
 mod edit;
 mod history;
+mod lookahead;
+mod lookup;
 mod proof;
 mod record;
-mod scout;
-mod sight;
 mod table_syntax;
 mod typed;
 
@@ -31,8 +31,8 @@ use sqlx::Row;
 
 pub(crate) use self::definition::{Declared, Definition};
 use self::history::History;
+use self::lookahead::Lookahead;
 use self::proof::Verdict;
-use self::scout::Scout;
 use crate::layout::{Collations, Logged};
 use crate::{Layout, Position, Query, Source};
 
@@ -44,12 +44,12 @@ pub struct Definitions {
     is_wanted: Box<dyn Fn(&TableName) -> bool + Send + Sync>,
     history: History,
     released: Instant,
-    scout: Scout,
+    lookahead: Lookahead,
     /// If the server logs names, a place from which it does. No history is needed after that.
     named_from: Option<Position>,
     /// What came of comparing each table with the catalog.
     verdicts: HashMap<TableName, Verdict>,
-    /// For events that have names: each table as it is now, and the table id that it was read for.
+    /// Events that have names use this. It has each table as it is now, with the table id that it was read for.
     present: HashMap<TableName, (u64, Arc<Definition>)>,
 }
 
@@ -66,7 +66,7 @@ struct Server {
 pub struct Unnamed(pub String);
 
 impl Definitions {
-    /// For the reader of this name, which is about to read from a place.
+    /// Opens them for the reader of this name, which is about to read from a place.
     pub async fn open(
         source: &Source,
         reader: &str,
@@ -87,7 +87,7 @@ impl Definitions {
             is_wanted: Box::new(is_wanted),
             history: History::default(),
             released: Instant::now(),
-            scout: Scout::at(from),
+            lookahead: Lookahead::at(from),
             named_from: bool::then(is_full, || current.clone()),
             verdicts: HashMap::new(),
             present: HashMap::new(),
@@ -136,7 +136,7 @@ impl Definitions {
         if query.ddl().is_empty() {
             return Ok(false);
         }
-        if self.history.mark().is_some() {
+        if self.history.scanned_to().is_some() {
             let edits = edit::edits(query, &self.server.naming, &self.server.collations);
             let lost = Box::pin(self.apply(&edits, after)).await?;
             // Further DDL may have come by the time that a row is written.
@@ -153,7 +153,7 @@ impl Definitions {
         if self.history.reach(at) {
             Box::pin(self.history.save(&self.server)).await?;
         }
-        Ok(self.history.mark().is_some() && self.released.elapsed() > RELEASE_EVERY)
+        Ok(self.history.scanned_to().is_some() && self.released.elapsed() > RELEASE_EVERY)
     }
 
     /// Takes in that the reader will not read from before this place again, but for a seek.
@@ -161,7 +161,7 @@ impl Definitions {
         self.released = Instant::now();
         let Server { source, reader, .. } = &self.server;
         let is_named = self.named_from.as_ref().is_some_and(|from| has_passed(saved, from));
-        if is_named && self.history.mark().is_some() {
+        if is_named && self.history.scanned_to().is_some() {
             self.history = History::default();
             return definitions::clear(&source.database, reader).await;
         }

@@ -46,7 +46,7 @@ impl GtidSet {
             })
     }
 
-    /// False if one set is MySQL's and the other MariaDB's.
+    /// Returns false if one set is MySQL's and the other MariaDB's.
     pub(crate) fn is_like(&self, other: &GtidSet) -> bool {
         self.runs.is_empty() && other.runs.is_empty()
             || self.domains.is_empty() && other.domains.is_empty()

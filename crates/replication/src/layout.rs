@@ -20,7 +20,7 @@ const HIDDEN: &str = "!hidden!";
 /// How a table's rows are laid out in the binlog.
 pub struct Layout {
     pub fields: Vec<Field>,
-    /// Only the key, to build keys with. Empty if the table had no such key.
+    /// It has only the key, to build keys with. That is empty if the table had no such key.
     pub schema: Schema,
     /// In a table of MariaDB's with system versioning, the field that tells past rows from present ones.
     pub row_end: Option<usize>,
@@ -35,7 +35,7 @@ pub struct Field {
 }
 
 impl Layout {
-    /// For an event that names its columns. Each takes its declared type from `types`, unless the
+    /// Lays out an event that names its columns. Each takes its declared type from `types`, unless the
     /// event shows that it had another.
     pub(crate) fn of_named(
         table: TableName,
@@ -62,7 +62,7 @@ impl Layout {
         Ok(Layout::new(table, fields, row_end, key, &primary))
     }
 
-    /// For an event that does not name its columns, and fits this definition.
+    /// Lays out an event that does not name its columns, and fits this definition.
     pub(crate) fn of_defined(
         table: TableName,
         key: &TableKey,

@@ -18,7 +18,7 @@ pub struct Position {
     /// It is empty after a failover, until the new server's stream has named its file.
     pub file: String,
     pub offset: u64,
-    /// `None` where GTIDs are off.
+    /// It is `None` where GTIDs are off.
     pub gtids: Option<GtidSet>,
     pub committed_at: DateTime<Utc>,
 }
@@ -45,7 +45,7 @@ impl Position {
         })
     }
 
-    /// `None` if the checkpoint cannot be found on the server that is now at `current`.
+    /// Returns `None` if the checkpoint cannot be found on the server that is now at `current`.
     pub fn resume(saved: Checkpoint, current: &Position) -> Result<Option<Position>> {
         let Checkpoint { server, file, offset, gtids, committed_at } = saved;
         let gtids: Option<GtidSet> = gtids.map(|set| set.parse()).transpose()?;

@@ -39,7 +39,7 @@ pub(crate) struct Origin {
     is_thread_specific: bool,
     /// It is never later than the moment at which other sessions could see the statement's effect.
     committed_at: DateTime<Utc>,
-    /// In Unix time.
+    /// It is in Unix time.
     began_at: u32,
 }
 
@@ -138,7 +138,7 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// In microseconds of Unix time. No other session saw its effect before this.
+    /// Returns microseconds of Unix time. No other session saw its effect before this.
     pub fn committed_at(&self) -> u64 {
         self.origin.committed_at.timestamp_micros().try_into().unwrap_or(0)
     }
@@ -150,7 +150,7 @@ impl<'a> Query<'a> {
             ..=(began + u64::from(self.event.execution_time())).max(self.committed_at() / 1_000_000)
     }
 
-    /// `None` if the parser does not know the statement, or it is too long or too deep to be parsed safely.
+    /// Returns `None` if the parser does not know the statement, or it is too long or too deep to be parsed safely.
     pub(crate) fn syntax(&self) -> Option<&ast::Statement> {
         self.syntax.get_or_init(|| self.tokens.parse().map(Box::new)).as_deref()
     }

@@ -56,7 +56,7 @@ pub async fn grant(database: &Database, right: &str) -> Result<String> {
     Ok(format!("GRANT {right} TO '{user}'@'{host}';"))
 }
 
-/// False only if MySQL denied the call.
+/// Returns false only if MySQL denied the call.
 pub fn is_granted<T>(result: Result<T>) -> bool {
     !matches!(granted(result), Ok(None))
 }
@@ -112,7 +112,7 @@ async fn unlogged_schemas(database: &Database, tables: &[TableName]) -> Result<V
     Ok(schemas.into_iter().map(unmet).collect())
 }
 
-/// `None` if MySQL denied it.
+/// Returns `None` if MySQL denied it.
 fn granted<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error)

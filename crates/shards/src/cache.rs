@@ -34,7 +34,7 @@ struct Cached {
 }
 
 impl Cache {
-    /// However old it is.
+    /// Returns the last listing, however old it is.
     pub fn last(&self) -> Option<Arc<Listing>> {
         self.lock().as_ref().map(|cached| cached.listing.clone())
     }

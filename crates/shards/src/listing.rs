@@ -14,7 +14,7 @@ use crate::{Definition, Shards, merge};
 pub(crate) struct Listing {
     /// The table that they make, less the columns that must not leave MySQL.
     pub schema: Schema,
-    /// In the order of their names. There is at least one.
+    /// They are in the order of their names, and there is at least one.
     pub shards: Vec<Schema>,
     /// The columns that some shard lacks, or defines in another way.
     pub mixed: HashSet<String>,

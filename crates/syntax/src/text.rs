@@ -41,7 +41,7 @@ impl Text {
         Ok(Text { source: source.to_owned(), tokens, bytes })
     }
 
-    /// For tokens whose text is not kept. They must be free of spaces and comments.
+    /// Takes tokens whose text is not kept. They must be free of spaces and comments.
     pub fn of_tokens(tokens: Vec<TokenWithSpan>) -> Text {
         Text { source: String::new(), tokens, bytes: Vec::new() }
     }

@@ -18,6 +18,8 @@ use crate::paths::{Paths, Step};
 pub use self::traces::Trace;
 
 /// Some of the changes to one table.
+///
+/// Its `Debug` text goes into stored hashes, so its names must not change.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Harm {
     pub on_delete: bool,

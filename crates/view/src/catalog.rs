@@ -16,7 +16,7 @@ use crate::text::Text;
 /// All that an analysis depends on, apart from the view's definition.
 #[derive(Default, PartialEq)]
 pub struct Catalog {
-    /// By the name as a query has it.
+    /// Each is under its name as the query has it.
     pub entries: BTreeMap<TableName, Entry>,
     /// The tables from which a foreign key can cascade into those, or `None` for one that is hidden.
     pub ancestors: BTreeMap<TableName, Option<Arc<Base>>>,
@@ -110,7 +110,7 @@ impl Base {
     }
 }
 
-/// `None` for `DUAL`, and for a name of more than two parts.
+/// Returns `None` for `DUAL`, and for a name of more than two parts.
 pub fn table_name(name: &ObjectName) -> Option<TableName> {
     let parts: Vec<_> = name.0.iter().map(|part| part.as_ident()).collect::<Option<_>>()?;
     match parts[..] {

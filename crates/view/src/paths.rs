@@ -12,6 +12,8 @@ use crate::graph::{Barrier, Facts, Graph, Place, UseId};
 const COSTS: [u32; 3] = [1, 10, 1000];
 
 /// The first step from one use.
+///
+/// Its `Debug` text, with that of a `Place`, goes into stored hashes, so its names must not change.
 #[derive(Clone, Debug)]
 pub enum Step {
     /// These of its columns hold the key.
@@ -94,7 +96,7 @@ impl Paths {
     }
 }
 
-/// Whether the path from `user` is one that these facts vouch for.
+/// Whether these facts hold all along the path from `user`.
 fn holds(steps: &[Option<(Step, u32)>], user: UseId, facts: &Facts, key: &[Place]) -> bool {
     match &steps[user] {
         Some((Step::Key(places), _)) => {

@@ -11,7 +11,7 @@ use crate::system::System;
 
 const OWN_PRIVILEGES: &str = "SELECT, INSERT, UPDATE, DELETE";
 
-/// `None` if the server cannot be used at all.
+/// Returns `None` if the server cannot be used at all.
 pub async fn connect(system: &System, report: &mut Report) -> Option<Account> {
     let database = &system.database;
     let greet =

@@ -1,3 +1,5 @@
+//! What the checks found, and how `doctor` prints it.
+
 use std::fmt::{self, Display};
 
 use anyhow::Result;

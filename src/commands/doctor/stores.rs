@@ -15,7 +15,7 @@ pub struct Usable {
     pub redis: bool,
 }
 
-/// Side by side, so that a dead one cannot hide a fault of the other.
+/// Checks them side by side, so that a dead one cannot hide a fault of the other.
 pub async fn check(system: &System, limit: Duration, report: &mut Report) -> Usable {
     let (config, mut of_redis) = (&system.config, Report::default());
     let search = async { config.has_search() && check_search(system, report).await };

@@ -9,13 +9,13 @@ mod destination;
 mod fields;
 mod instance;
 mod layout;
-mod leftovers;
 mod mapping;
 mod notes;
 mod properties;
 mod query;
 mod subscription;
 mod topics;
+mod unused_keys;
 mod yaml;
 
 use std::collections::HashSet;
@@ -63,8 +63,8 @@ pub async fn run(system: &System, directories: &[PathBuf]) -> Result<()> {
                 subscription::sections(&instances, mode, database, &mut names, notes).await?
             }
         };
-        leftovers::list(&server, notes);
-        instances.iter().for_each(|instance| leftovers::list(&instance.properties, notes));
+        unused_keys::list(&server, notes);
+        instances.iter().for_each(|instance| unused_keys::list(&instance.properties, notes));
         instances.retain(|instance| instance.is_elsewhere);
         elsewhere.extend(instances.into_iter().map(|instance| instance.name));
     }

@@ -1,3 +1,5 @@
+//! Waits for the roles of a process to end.
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -5,7 +7,7 @@ use futures::FutureExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-/// Less than the 10 s after which Docker kills. An unfinished batch is simply delivered again.
+/// This is less than the 10 s after which Docker kills. An unfinished batch is simply delivered again.
 const STOP_LIMIT: Duration = Duration::from_secs(8);
 
 /// Roles that run until `stop`. One that fails sooner takes the process with it.
@@ -23,7 +25,7 @@ impl Tasks {
         self.running.spawn(role);
     }
 
-    /// For a role that retries every failure by itself.
+    /// Starts a role that retries every failure by itself.
     pub fn spawn_persistent(&mut self, role: impl Future<Output = ()> + Send + 'static) {
         self.spawn(role.map(Ok));
     }

@@ -1,3 +1,5 @@
+//! One finding, and its text.
+
 use std::fmt;
 
 use rowrelay_runtime::abridged;

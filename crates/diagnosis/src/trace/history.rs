@@ -19,7 +19,7 @@ const CHANGES: usize = 20;
 /// A row's latest changes.
 #[derive(Serialize)]
 pub struct History {
-    /// Oldest first.
+    /// The oldest comes first.
     pub changes: Vec<Traced>,
 }
 
@@ -30,12 +30,12 @@ pub struct Traced {
     pub op: Op,
     pub written_at: DateTime<Utc>,
     pub traceparent: Option<Traceparent>,
-    pub hops: Vec<Hop>,
+    pub hops: Vec<Passage>,
 }
 
 /// What one hop did with a change.
 #[derive(Serialize)]
-pub struct Hop {
+pub struct Passage {
     /// A sink, `broker`, or where there is no broker, `source`.
     pub hop: String,
     pub outcome: Outcome,
@@ -108,7 +108,7 @@ async fn gather(setup: &Setup, subject: &Subject, row: &Located) -> Result<Histo
             let hop = if record.hop == Record::PUBLISHED { publisher } else { &record.hop };
             for brief in record.changes.iter().filter(|brief| is_row(&brief.key)) {
                 let outcome = outcome(record, brief);
-                let hop = Hop { hop: hop.to_owned(), outcome, at: Some(record.at), note: None };
+                let hop = Passage { hop: hop.to_owned(), outcome, at: Some(record.at), note: None };
                 add(&mut changes, brief, hop);
             }
         }
@@ -130,7 +130,7 @@ fn outcome(record: &Record, brief: &Brief) -> Outcome {
     }
 }
 
-fn add(changes: &mut BTreeMap<Version, Traced>, brief: &Brief, hop: Hop) {
+fn add(changes: &mut BTreeMap<Version, Traced>, brief: &Brief, hop: Passage) {
     let traced = changes.entry(brief.version).or_insert_with(|| Traced {
         version: brief.version,
         op: brief.op,

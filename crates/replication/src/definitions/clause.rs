@@ -51,7 +51,7 @@ impl Clause {
 }
 
 impl Definition {
-    /// After one statement. `None` if that cannot have been run on this table.
+    /// Returns the definition after one statement, or `None` if that cannot have been run on this table.
     ///
     /// The server does not take the clauses one after another. Each names a column as it was before
     /// the statement, and only then are columns placed, by their new names.
@@ -109,7 +109,7 @@ impl Definition {
         next.has_distinct_names().then_some(next)
     }
 
-    /// Before one statement. `None` if that has wiped out a name or a place.
+    /// Returns the definition before one statement, or `None` if that has wiped out a name or a place.
     pub fn before(&self, clauses: &[Clause]) -> Option<Definition> {
         let mut last = self.clone();
         let mut kept = Vec::from_iter(last.columns.drain(..).map(Some));
@@ -135,7 +135,7 @@ impl Definition {
         last.has_distinct_names().then_some(last)
     }
 
-    /// With the clauses that are about the whole table.
+    /// Applies the clauses that are about the whole table.
     fn with_options(&self, clauses: &[Clause], collations: &Collations) -> Definition {
         let mut next = self.clone();
         for clause in clauses {

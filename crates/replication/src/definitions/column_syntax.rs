@@ -23,7 +23,7 @@ pub enum Place {
     After(String),
 }
 
-/// From the column's name to the end of its item.
+/// Reads from the column's name to the end of its item.
 pub fn column(mut words: Words, collations: &Collations) -> Option<(Typed, Option<Place>)> {
     let end = words.end_of_item().at;
     let mut typed = Typed { name: name(&mut words)?, ..Typed::default() };

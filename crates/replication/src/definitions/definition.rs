@@ -25,7 +25,7 @@ pub struct Definition {
 #[serde(default)]
 pub struct Declared {
     pub name: String,
-    /// As the catalog spells it. It is empty if only the name is known.
+    /// The type is spelled as in the catalog. It is empty if only the name is known.
     #[serde(rename = "type")]
     pub declared: String,
     /// Only a type that holds text has one. It is empty if it is not known.
@@ -39,7 +39,7 @@ pub struct Declared {
 }
 
 impl Definition {
-    /// Only the types, for events that name their columns.
+    /// Keeps only the types, for events that name their columns.
     pub fn of_types(schema: Schema) -> Definition {
         let declared = |Column { name, declared, kind, .. }| {
             let charset = match kind {

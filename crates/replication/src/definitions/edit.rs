@@ -39,7 +39,7 @@ pub enum Edit {
     LoseAll,
 }
 
-/// In order. There are none for DDL that leaves columns and keys alone.
+/// Returns its edits in order. There are none for DDL that leaves columns and keys alone.
 pub fn edits(query: &Query, naming: &Naming, collations: &Collations) -> Vec<Edit> {
     let (all, schema) = (query.ddl(), query.schema());
     let words = Words::new(query.tokens(), &schema);
@@ -111,7 +111,7 @@ fn created(table: TableName, body: Words, naming: &Naming, collations: &Collatio
 /// What becomes of one table through a run of edits.
 #[derive(Clone)]
 pub struct Trail {
-    /// Its name at the end. `None` if it was dropped or replaced, or altered in a way that is not understood.
+    /// Its name at the end. It is `None` if it was dropped or replaced, or altered in a way that is not understood.
     pub name: Option<TableName>,
     pub alterations: Vec<Arc<[Clause]>>,
     /// How many edits touched it.

@@ -1,7 +1,7 @@
 //! The definitions that each table has had, by their places in the binlog.
 //!
 //! A version is a fact about its own place. It also holds for later places, up to the next version,
-//! as far as the log has been read for DDL. That is what the mark remembers.
+//! as far as the log has been read for DDL. The history remembers how far that is.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,10 +17,10 @@ use crate::Position;
 
 /// So many earlier versions of a table are kept for a seek.
 const EARLIER_VERSIONS: usize = 16;
-/// The mark may stay so many bytes behind the reader. They are read again at its next start.
-const MARK_LAG: u64 = 4 << 20;
+/// The end of what was scanned may stay this many bytes behind the reader. They are read again at its next start.
+const SCAN_LAG: u64 = 4 << 20;
 
-/// `None` if the table does not exist, or its definition is not known.
+/// It is `None` if the table does not exist, or its definition is not known.
 pub type Held = Option<Arc<Definition>>;
 
 struct Version {
@@ -34,14 +34,15 @@ struct Version {
 pub struct History {
     /// The versions of each table, oldest first.
     tables: HashMap<TableName, Vec<Version>>,
-    mark: Option<Position>,
-    is_mark_unsaved: bool,
+    /// All DDL before this place has been applied.
+    scanned_to: Option<Position>,
+    is_scan_unsaved: bool,
     unsaved: Vec<Entry>,
     obsolete: Vec<Uuid>,
 }
 
 impl History {
-    /// `None` if it is of no use on the server that is now at `current`.
+    /// Returns `None` if it is of no use on the server that is now at `current`.
     pub async fn load(server: &Server, current: &Position) -> Result<Option<History>> {
         let Some(entries) = definitions::load(&server.source.database, &server.reader).await?
         else {
@@ -58,21 +59,21 @@ impl History {
             });
             match table {
                 Some(table) => history.insert(table, Version { id, from, definition }),
-                None => history.mark = Some(from),
+                None => history.scanned_to = Some(from),
             }
         }
-        Ok((history.mark.is_some() || history.tables.is_empty()).then_some(history))
+        Ok((history.scanned_to.is_some() || history.tables.is_empty()).then_some(history))
     }
 
-    pub fn mark(&self) -> Option<&Position> {
-        self.mark.as_ref()
+    pub fn scanned_to(&self) -> Option<&Position> {
+        self.scanned_to.as_ref()
     }
 
     pub fn tables(&self) -> impl ExactSizeIterator<Item = &TableName> {
         self.tables.keys()
     }
 
-    /// `None` if nothing is on record for that place, not even that the table is not known.
+    /// Returns `None` if nothing is on record for that place, not even that the table is not known.
     pub fn at(&self, table: &TableName, at: &Position) -> Option<&Held> {
         self.last(table, |from| has_passed(at, from))
     }
@@ -97,8 +98,8 @@ impl History {
             return Ok(());
         }
         // The log after this place has not been read with this version in mind.
-        if self.mark.as_ref().is_none_or(|mark| !has_passed(from, mark)) {
-            self.set_mark(from);
+        if self.scanned_to.as_ref().is_none_or(|scanned_to| !has_passed(from, scanned_to)) {
+            self.set_scanned_to(from);
         }
         let id = Uuid::new_v4();
         self.unsaved.push(Entry {
@@ -122,17 +123,18 @@ impl History {
         }
     }
 
-    pub fn set_mark(&mut self, at: &Position) {
-        (self.mark, self.is_mark_unsaved) = (Some(at.clone()), true);
+    pub fn set_scanned_to(&mut self, at: &Position) {
+        (self.scanned_to, self.is_scan_unsaved) = (Some(at.clone()), true);
     }
 
-    /// Moves the mark now and then, and always out of a file that may soon be purged. Returns whether it did.
+    /// Moves the end of what was scanned now and then, and always out of a file that may soon be purged. Returns whether it did.
     pub fn reach(&mut self, at: &Position) -> bool {
-        let is_due = self.mark.as_ref().is_some_and(|mark| {
-            (at.file != mark.file || at.offset > mark.offset + MARK_LAG) && has_passed(at, mark)
+        let is_due = self.scanned_to.as_ref().is_some_and(|scanned_to| {
+            (at.file != scanned_to.file || at.offset > scanned_to.offset + SCAN_LAG)
+                && has_passed(at, scanned_to)
         });
         if is_due {
-            self.set_mark(at);
+            self.set_scanned_to(at);
         }
         is_due
     }
@@ -154,11 +156,11 @@ impl History {
 
     pub async fn save(&mut self, server: &Server) -> Result<()> {
         let (database, reader) = (&server.source.database, &server.reader);
-        if self.is_mark_unsaved || !self.unsaved.is_empty() || !self.obsolete.is_empty() {
-            let mark =
-                self.mark.as_ref().filter(|_| self.is_mark_unsaved).map(Position::checkpoint);
-            definitions::save(database, reader, &self.unsaved, mark, &self.obsolete).await?;
-            (self.is_mark_unsaved, self.unsaved, self.obsolete) = Default::default();
+        if self.is_scan_unsaved || !self.unsaved.is_empty() || !self.obsolete.is_empty() {
+            let scanned_to =
+                self.scanned_to.as_ref().filter(|_| self.is_scan_unsaved).map(Position::checkpoint);
+            definitions::save(database, reader, &self.unsaved, scanned_to, &self.obsolete).await?;
+            (self.is_scan_unsaved, self.unsaved, self.obsolete) = Default::default();
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::clause::Clause;
 use super::definition::Definition;
 use super::edit::Edit;
 use super::history::{Held, History};
-use super::scout::Scout;
+use super::lookahead::Lookahead;
 use super::{Definitions, catalog, has_passed};
 use crate::{Position, is_position_lost};
 
@@ -30,8 +30,8 @@ impl Definitions {
             definitions::clear(&database, &self.server.reader).await?;
         }
         if self.named_from.is_none() {
-            if self.history.mark().is_none() {
-                self.history.set_mark(from);
+            if self.history.scanned_to().is_none() {
+                self.history.set_scanned_to(from);
             }
             let mut new = catalog::tables(&database, &self.server.naming).await?;
             new.retain(|table| (self.is_wanted)(table) && self.history.at(table, from).is_none());
@@ -44,23 +44,25 @@ impl Definitions {
         self.history.save(&self.server).await
     }
 
-    /// Applies the DDL between the mark and `from`. Returns false if that cannot be read.
+    /// Applies the DDL between what was scanned and `from`. Returns false if that cannot be read.
     async fn catch_up(&mut self, from: &Position) -> Result<bool> {
-        let Some(mark) = self.history.mark().filter(|mark| !has_passed(mark, from)) else {
+        let Some(scanned_to) =
+            self.history.scanned_to().filter(|scanned_to| !has_passed(scanned_to, from))
+        else {
             return Ok(true);
         };
-        let mut scout = Scout::at(mark);
-        let is_read = has_passed(from, mark)
-            && match scout.read_to(&self.server, from, |_| false).await {
+        let mut lookahead = Lookahead::at(scanned_to);
+        let is_read = has_passed(from, scanned_to)
+            && match lookahead.read_to(&self.server, from, |_| false).await {
                 Err(error) if is_position_lost(&error) => false,
                 read => read?,
             };
         if is_read {
-            scout.sightings.retain(|seen| has_passed(from, &seen.after));
-            for seen in &scout.sightings {
+            lookahead.statements.retain(|seen| has_passed(from, &seen.after));
+            for seen in &lookahead.statements {
                 self.apply(&seen.edits, &seen.after).await?;
             }
-            self.history.set_mark(from);
+            self.history.set_scanned_to(from);
         }
         Ok(is_read)
     }
@@ -147,8 +149,8 @@ impl Definitions {
             return Ok(());
         }
         let mut distinct = HashSet::<Arc<Definition>>::new();
-        for (table, sight) in tables.iter().zip(self.look(&tables, at, false).await?) {
-            let definition = sight.undone().ok().map(|definition| {
+        for (table, lookup) in tables.iter().zip(self.look_up(&tables, at, false).await?) {
+            let definition = lookup.undone().ok().map(|definition| {
                 let shared = distinct.get(&definition).cloned().unwrap_or(Arc::new(definition));
                 distinct.insert(shared.clone());
                 shared

@@ -37,7 +37,7 @@ pub fn created(mut words: Words, collations: &Collations) -> Option<Vec<Clause>>
     Some(clauses)
 }
 
-/// From the words after the table's name. There are no clauses if it leaves the columns alone.
+/// Reads the words after the table's name. There are no clauses if it leaves the columns alone.
 pub fn altered(words: Words, collations: &Collations) -> Option<Vec<Clause>> {
     let mut clauses = Vec::new();
     for mut item in alter::clauses(words) {

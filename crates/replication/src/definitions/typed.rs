@@ -20,7 +20,7 @@ const WITH_EMOJI: [&str; 6] = ["utf8mb4", "utf16", "utf16le", "utf32", "gb18030"
 #[derive(Clone, Debug, Default)]
 pub struct Typed {
     pub name: String,
-    /// In lower case, and never a synonym.
+    /// It is in lower case, and never a synonym.
     pub base: String,
     pub numbers: Vec<u64>,
     pub labels: Vec<String>,
@@ -105,7 +105,7 @@ impl Typed {
 }
 
 impl Declared {
-    /// As `CONVERT TO CHARACTER SET` does, which lets a TEXT hold as many characters as before.
+    /// Changes its charset as `CONVERT TO CHARACTER SET` does, which lets a TEXT hold as many characters as before.
     pub fn convert(&mut self, charset: &str, collations: &Collations) {
         let Some(former) = &self.charset else { return };
         let size = self.declared.strip_suffix("text");

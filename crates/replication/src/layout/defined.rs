@@ -36,7 +36,7 @@ impl Logged {
 }
 
 impl LoggedColumn {
-    /// With what `binlog_row_metadata = FULL` would have added.
+    /// Adds what `binlog_row_metadata = FULL` would have logged.
     pub fn completed_by(&self, declared: &Declared) -> LoggedColumn {
         let charset = match declared.column().kind {
             Kind::Json => Some("utf8mb4".to_owned()),

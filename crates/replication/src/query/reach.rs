@@ -36,7 +36,7 @@ pub struct Reach {
     database: Database,
     /// It is opened for the first statement that needs it.
     catalog: Option<(Catalog, Instant)>,
-    /// `None` for what cannot be known.
+    /// It is `None` for what cannot be known.
     answers: HashMap<(Use, TableName), Option<Effects>>,
     history: History,
 }

@@ -15,7 +15,7 @@ pub struct Session {
     pub has_ansi_quotes: bool,
     pub has_escapes: bool,
     pub is_mariadb: bool,
-    /// `None` for a charset of which only ASCII can be read.
+    /// It is `None` for a charset of which only ASCII can be read.
     pub encoding: Option<&'static Encoding>,
 }
 
@@ -46,7 +46,7 @@ impl Session {
         session
     }
 
-    /// For the text of a trigger or a routine, with the mode that `SHOW CREATE` gives.
+    /// Makes one for the text of a trigger or a routine, with the mode that `SHOW CREATE` gives.
     pub fn with_mode(mode: &str, is_mariadb: bool) -> Session {
         Session {
             has_ansi_quotes: mode.contains("ANSI_QUOTES"),

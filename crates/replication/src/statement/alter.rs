@@ -5,7 +5,7 @@ use sqlparser::tokenizer::Token;
 
 use super::{Ddl, DdlKind, Words};
 
-/// From the words that follow the table's name.
+/// Splits the words that follow the table's name.
 pub fn clauses(mut words: Words<'_>) -> impl Iterator<Item = Words<'_>> {
     words.skip_wait();
     words.items()

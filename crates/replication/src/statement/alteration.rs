@@ -31,7 +31,7 @@ pub struct Alteration {
 }
 
 impl Alteration {
-    /// `None` for any other statement.
+    /// Returns `None` for any other statement.
     pub(crate) fn read(words: Words) -> Option<Alteration> {
         let Head { verb: Verb::Alter, object: Object::Table, ignores, mut rest, .. } =
             Head::read(words)?

@@ -20,7 +20,7 @@ pub struct StatedColumn {
 }
 
 impl StatedColumn {
-    /// `None` if it has an attribute that is not known here, or is generated.
+    /// Returns `None` if it has an attribute that is not known here, or is generated.
     pub(super) fn read(mut words: Words) -> Option<StatedColumn> {
         let (name, declared) = (words.name()?, declared(&mut words)?);
         let mut column = StatedColumn { name, declared, ..StatedColumn::default() };

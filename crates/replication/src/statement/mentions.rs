@@ -40,7 +40,7 @@ struct Level {
     inserted: Option<TableName>,
 }
 
-/// From here to the end. `None` if something may be missing.
+/// Reads from here to the end. It returns `None` if something may be missing.
 pub fn mentions(mut words: Words) -> Option<Mentions> {
     let (mut found, mut outer, mut level) = (Mentions::new(), Vec::new(), Level::default());
     let (mut expects_table, mut derived) = (false, BTreeSet::new());

@@ -92,7 +92,7 @@ impl Joined {
         joined
     }
 
-    /// For the side of an outer join that may be missing.
+    /// Marks the side of an outer join that may be missing.
     pub fn make_nullable(&mut self) {
         let all =
             self.sources.iter_mut().flat_map(|source| &mut source.columns).chain(&mut self.columns);

@@ -66,7 +66,7 @@ pub fn mappings_in(directory: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// In the order of their names, without hidden ones such as those that macOS and Kubernetes add.
+/// Lists them in the order of their names, without hidden ones such as those that macOS and Kubernetes add.
 pub fn entries(directory: &Path) -> std::io::Result<Vec<PathBuf>> {
     let paths = directory.read_dir()?.map(|entry| Ok(entry?.path()));
     let mut paths = paths.collect::<std::io::Result<Vec<_>>>()?;

@@ -38,7 +38,7 @@ impl Catalog {
         Ok(Catalog { database: database.with_own_pool(), is_mariadb, grants })
     }
 
-    /// For a table that the log shows to have had no trigger. It need not exist any more.
+    /// Answers for a table that the log shows to have had no trigger. It need not exist any more.
     pub async fn effects_of_bare(&self, used: Use, name: &TableName) -> Result<Option<Effects>> {
         Ok(match used {
             Use::Read => Some(Effects::default()),

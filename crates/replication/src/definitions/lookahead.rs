@@ -10,42 +10,42 @@ use super::{Server, has_passed};
 use crate::{Content, Position, Stream, Tracker};
 
 /// It remembers no more statements than this.
-const MOST_SIGHTINGS: usize = 50_000;
+const MOST_STATEMENTS: usize = 50_000;
 /// This often it makes sure that it is still on a server that has the place it looks for.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 
 /// The DDL of one stretch of the binlog.
-pub struct Scout {
+pub struct Lookahead {
     start: Position,
     end: Position,
-    pub sightings: Vec<Sighting>,
+    pub statements: Vec<LoggedDdl>,
 }
 
 /// One statement that changes definitions.
-pub struct Sighting {
+pub struct LoggedDdl {
     pub after: Position,
     pub edits: Vec<Edit>,
 }
 
-impl Scout {
-    pub fn at(start: &Position) -> Scout {
-        Scout { start: start.clone(), end: start.clone(), sightings: Vec::new() }
+impl Lookahead {
+    pub fn at(start: &Position) -> Lookahead {
+        Lookahead { start: start.clone(), end: start.clone(), statements: Vec::new() }
     }
 
     /// Keeps what it has seen, if that goes on from this place.
     pub fn move_to(&mut self, at: &Position) {
         if has_passed(at, &self.start) && has_passed(&self.end, at) {
-            self.sightings.retain(|sighting| !has_passed(at, &sighting.after));
+            self.statements.retain(|statement| !has_passed(at, &statement.after));
             self.start = at.clone();
         } else {
-            *self = Scout::at(at);
+            *self = Lookahead::at(at);
         }
     }
 
     /// What becomes of a table in the stretch that it has read.
     pub fn trail(&self, table: &TableName) -> Trail {
         let mut trail = Trail::of(table);
-        self.sightings.iter().flat_map(|seen| &seen.edits).for_each(|edit| trail.follow(edit));
+        self.statements.iter().flat_map(|seen| &seen.edits).for_each(|edit| trail.follow(edit));
         trail
     }
 
@@ -59,7 +59,7 @@ impl Scout {
         if has_passed(&self.end, target) {
             return Ok(true);
         }
-        let name = format!("{} scout", server.reader);
+        let name = format!("{} lookahead", server.reader);
         let mut stream = Stream::open(&server.source, &name, &self.end).await?;
         let (mut tracker, mut checked) = (Tracker::new(self.end.clone()), Instant::now());
         let (mut may_stop, mut seen) = (false, Vec::new());
@@ -73,7 +73,7 @@ impl Scout {
                 let edits = edits(query, &server.naming, &server.collations);
                 may_stop |= edits.iter().any(&mut is_enough);
                 seen.extend(
-                    (!edits.is_empty()).then(|| Sighting { after: position.clone(), edits }),
+                    (!edits.is_empty()).then(|| LoggedDdl { after: position.clone(), edits }),
                 );
             }
             // The start of a new file is a place that no transaction leads to.
@@ -83,7 +83,7 @@ impl Scout {
             if is_at_end || step.is_boundary && has_passed(position, target) {
                 break true;
             } else if step.is_boundary
-                && (may_stop || self.sightings.len() + seen.len() >= MOST_SIGHTINGS)
+                && (may_stop || self.statements.len() + seen.len() >= MOST_STATEMENTS)
             {
                 break false;
             } else if checked.elapsed() > CHECK_EVERY {
@@ -101,7 +101,7 @@ impl Scout {
         };
         let is_short = is_there && !has_passed(tracker.position(), target);
         self.end = if is_short { target } else { tracker.position() }.clone();
-        self.sightings.append(&mut seen);
+        self.statements.append(&mut seen);
         Ok(is_there)
     }
 }

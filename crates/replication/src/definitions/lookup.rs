@@ -15,83 +15,85 @@ use crate::Position;
 const ATTEMPTS: usize = 8;
 
 /// A table as the catalog has it, and what happened to it between the reader's place and there.
-pub struct Sight {
+pub struct Lookup {
     pub trail: Trail,
-    pub listed: Result<Definition, Doubt>,
+    pub listed: Result<Definition, Uncertainty>,
     /// A place at which it was as listed.
     pub place: Position,
 }
 
 /// Why the names are not certain.
 #[derive(Clone, Copy)]
-pub enum Doubt {
+pub enum Uncertainty {
     Overtaken,
     Unlogged,
     Unlisted(Unlisted),
 }
 
-impl Sight {
+impl Lookup {
     /// The table as it was at the reader's place.
-    pub fn undone(&self) -> Result<Definition, Doubt> {
+    pub fn undone(&self) -> Result<Definition, Uncertainty> {
         let undo = |next: Definition, clauses: &Arc<[_]>| next.before(clauses);
         self.trail
             .alterations
             .iter()
             .rev()
             .try_fold(self.listed.clone()?, undo)
-            .ok_or(Doubt::Overtaken)
+            .ok_or(Uncertainty::Overtaken)
     }
 }
 
 impl Definitions {
     /// Reads the tables that had these names at a place, and the DDL since. It gives up early on a
     /// table that cannot be traced back, unless the caller `goes_forward` from a definition of its own.
-    pub(super) async fn look(
+    pub(super) async fn look_up(
         &mut self,
         tables: &[TableName],
         at: &Position,
         goes_forward: bool,
-    ) -> Result<Vec<Sight>> {
-        let (server, scout) = (&self.server, &mut self.scout);
+    ) -> Result<Vec<Lookup>> {
+        let (server, lookahead) = (&self.server, &mut self.lookahead);
         let database = &server.source.database;
         let is_open = |trail: &Trail| trail.name.is_some() && (goes_forward || trail.leads_back());
-        scout.move_to(at);
-        let mut sights = Vec::from_iter(tables.iter().map(|table| Sight {
-            trail: scout.trail(table),
-            listed: Err(Doubt::Overtaken),
+        lookahead.move_to(at);
+        let mut lookups = Vec::from_iter(tables.iter().map(|table| Lookup {
+            trail: lookahead.trail(table),
+            listed: Err(Uncertainty::Overtaken),
             place: at.clone(),
         }));
-        let mut open = Vec::from_iter(tables.iter().zip(&mut sights));
+        let mut open = Vec::from_iter(tables.iter().zip(&mut lookups));
         for _ in 0..ATTEMPTS {
-            open.retain(|(_, sight)| is_open(&sight.trail));
+            open.retain(|(_, lookup)| is_open(&lookup.trail));
             if open.is_empty() {
-                return Ok(sights);
+                return Ok(lookups);
             }
             let names =
-                Vec::from_iter(open.iter().filter_map(|(_, sight)| sight.trail.name.clone()));
+                Vec::from_iter(open.iter().filter_map(|(_, lookup)| lookup.trail.name.clone()));
             let listed: Vec<Listed> = catalog::read(database, &names, &server.collations).await?;
             if listed.iter().all(|listed| *listed == Err(Unlisted::Denied)) {
-                open.iter_mut()
-                    .for_each(|(_, sight)| sight.listed = Err(Doubt::Unlisted(Unlisted::Denied)));
-                return Ok(sights);
+                open.iter_mut().for_each(|(_, lookup)| {
+                    lookup.listed = Err(Uncertainty::Unlisted(Unlisted::Denied))
+                });
+                return Ok(lookups);
             }
             // What the catalog showed was logged before this place.
             let place = Position::current(database).await?;
-            let mut trails = Vec::from_iter(open.iter().map(|(_, sight)| sight.trail.clone()));
+            let mut trails = Vec::from_iter(open.iter().map(|(_, lookup)| lookup.trail.clone()));
             let is_hopeless = |edit: &Edit| {
                 trails.iter_mut().for_each(|trail| trail.follow(edit));
                 !trails.iter().any(is_open)
             };
-            if !scout.read_to(server, &place, is_hopeless).await? {
-                return Ok(sights);
+            if !lookahead.read_to(server, &place, is_hopeless).await? {
+                return Ok(lookups);
             }
             let mut listed = listed.into_iter();
-            open.retain_mut(|(table, sight)| {
-                let (trail, listed) = (scout.trail(table), listed.next());
-                let is_steady = trail.steps == sight.trail.steps;
-                sight.trail = trail;
+            open.retain_mut(|(table, lookup)| {
+                let (trail, listed) = (lookahead.trail(table), listed.next());
+                let is_steady = trail.steps == lookup.trail.steps;
+                lookup.trail = trail;
                 if let Some(listed) = listed.filter(|_| is_steady) {
-                    (sight.listed, sight.place) = (listed.map_err(Doubt::Unlisted), place.clone());
+                    (lookup.listed, lookup.place) =
+                        (listed.map_err(Uncertainty::Unlisted), place.clone());
                 }
                 !is_steady
             });
