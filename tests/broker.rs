@@ -1,10 +1,12 @@
 //! The ways in which RabbitMQ loses, withholds or stops delivering messages.
 
-use crate::diagnosis::{findings, trace};
+mod whole_server;
+
 use crate::support::items::Outbox::Payload;
 use crate::support::items::SEARCH;
+use crate::support::proxy::Link;
 use crate::support::servers::{Server, script, servers};
-use crate::support::wait::{until, until_eq};
+use crate::support::wait::until_eq;
 use crate::support::world::World;
 
 /// A change to the whole broker, made with `rabbitmqctl eval` and undone when dropped.
@@ -63,38 +65,6 @@ async fn a_message_outlives_thirty_consumer_crashes() {
 }
 
 #[tokio::test]
-async fn during_an_alarm_rows_wait_while_consumers_drain_and_shutdown_works() {
-    let world = World::alone().await.with_items().await;
-    let relay = world.start_relay().await;
-    world.commit(&Payload.put(1, "queued")).await;
-    world.outbox_drains().await;
-    relay.kill();
-    let alarm = Tweak::apply(
-        "rabbit_alarm:set_alarm({{resource_limit, memory, node()}, []}).",
-        "rabbit_alarm:clear_alarm({resource_limit, memory, node()}).",
-    )
-    .await;
-    let blocked = async || world.findings().await.iter().any(|kind| kind == "broker_blocked");
-    until("status reports the alarm", blocked).await;
-
-    world.commit(&Payload.put(2, "waiting")).await;
-    let traced = trace(&world, "2").finish().await.json();
-    assert!(findings(&traced).contains(&"broker_blocked at broker".to_owned()), "{traced}");
-    let rowrelay = world.run();
-    world.item_shows(1, Some("queued")).await;
-    let list = ["rabbitmqctl", "list_connections", "state", "client_properties"];
-    let ours =
-        |line: &str| line.starts_with("blocked") && line.contains(&world.fill("{name} publish"));
-    until("the relay is blocked", async || servers(&list).await.lines().any(ours)).await;
-    world.stop_drained(SEARCH, rowrelay).await;
-    assert_eq!((world.outbox_rows().await, world.document(2).await), (1, None));
-
-    let _rowrelay = world.run();
-    drop(alarm);
-    world.items_agree().await;
-}
-
-#[tokio::test]
 async fn a_consumer_subscribes_again_when_its_queue_is_deleted() {
     let world = World::new().await.with_items().await;
     let sinks = world.role("sinks").spawn();
@@ -108,45 +78,22 @@ async fn a_consumer_subscribes_again_when_its_queue_is_deleted() {
     world.items_agree().await;
 }
 
+/// `chaos::outages` kills the broker itself.
 #[tokio::test]
-async fn a_consumer_subscribes_again_after_the_consumer_time_out() {
-    let world = World::alone().await.with_items().await;
-    let impatience = Tweak::apply(
-        "application:set_env([{rabbit, [{consumer_timeout, 500}, {channel_tick_interval, 200}]}]).",
-        "application:set_env([{rabbit, [{consumer_timeout, 1800000}, {channel_tick_interval, 60000}]}]).",
-    )
-    .await;
-    let _relay = world.start_relay().await;
-    world.commit(&Payload.put(1, "held too long")).await;
-    // Missed heartbeats must not be what ends the subscription.
-    let url = format!("{}?heartbeat=600", world.url(Server::Rabbitmq));
-    let sinks =
-        world.role("sinks").env("AMQP_URL", url).freeze_at("consumer.before_ack", 0).spawn();
-    sinks.struck().await;
-    let channels =
-        async || servers(&["rabbitmqctl", "eval", "rabbit_channel:info_all([state])."]).await;
-    until("the broker closes the channel", async || channels().await.contains("closing")).await;
-    drop(impatience);
-
-    sinks.wake();
-    sinks.logged("WARN sink ").await;
-    world.commit(&Payload.put(2, "afterwards")).await;
-    world.items_agree().await;
-}
-
-#[tokio::test]
-async fn processes_outlast_a_broker_that_restarts_or_is_down_when_they_start() {
-    let world = World::alone().await.with_items().await;
-    let early = world.run();
+async fn processes_outlast_a_broker_that_goes_away_or_is_away_when_they_start() {
+    let world = World::new().await.with_items().await;
+    let broker = world.proxy(Server::Rabbitmq).await;
+    let run = || world.rowrelay(&["run"]).via(&broker).spawn();
+    let early = run();
     world.commit(&Payload.put(1, "before")).await;
     world.items_agree().await;
 
-    Server::Rabbitmq.kill().await;
-    let late = world.run();
+    broker.set(Link::Cut);
+    let late = run();
     world.commit(&Payload.put(2, "during")).await;
     early.logged("cannot connect to RabbitMQ").await;
     late.logged("cannot connect to RabbitMQ").await;
-    Server::Rabbitmq.start().await;
+    broker.set(Link::Open);
     world.items_agree().await;
 
     let queue = world.queue_name(SEARCH);

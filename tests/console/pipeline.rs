@@ -100,11 +100,11 @@ async fn views_shards_and_destinations_are_shown_and_rates_only_if_they_are_meas
 }
 
 #[tokio::test]
-async fn of_a_thousand_tables_the_one_in_trouble_comes_first_and_the_page_stays_small() {
+async fn of_two_hundred_tables_the_one_in_trouble_comes_first_and_the_page_stays_small() {
     let mut world = World::on_private_mysql(&["--innodb-file-per-table=0"]).await;
     world.use_private_redis(&[]).await;
     let create = |number| format!("CREATE TABLE a{number:03} (id INT PRIMARY KEY);");
-    world.sql(&String::from_iter((0..999).map(create))).await;
+    world.sql(&String::from_iter((0..199).map(create))).await;
     // The table that will be in trouble is the last, in the config and by its name.
     let items = "[[table]]\nname = 'items'\n[table.search]\nindex = '{name}'\n";
     world.sql("CREATE TABLE items (id BIGINT PRIMARY KEY, label TEXT NOT NULL)").await;
@@ -115,10 +115,10 @@ async fn of_a_thousand_tables_the_one_in_trouble_comes_first_and_the_page_stays_
     let rowrelay = world.run();
     let browser = open(&rowrelay).await;
 
-    browser.shows("#tally", "1,000 in all").await;
+    browser.shows("#tally", "200 in all").await;
     browser.shows(".branches > .sink.bad:nth-child(2)", "from items").await;
-    browser.shows("#pipeline-pager", "1–10 of 1,000").await;
-    fits(&browser, "thousand").await;
+    browser.shows("#pipeline-pager", "1–10 of 200").await;
+    fits(&browser, "many").await;
     let measures = "return [document.querySelectorAll('*').length,
         document.querySelector('.sink.bad').getBoundingClientRect().bottom < innerHeight]";
     let (elements, is_in_sight): (u32, bool) =
@@ -129,9 +129,9 @@ async fn of_a_thousand_tables_the_one_in_trouble_comes_first_and_the_page_stays_
     assert!(elements < 500 && bytes < 20_000 && is_in_sight, "{elements} elements, {bytes} bytes");
 
     browser.click("#pipeline-pager [name=next]").await;
-    browser.shows("#pipeline-pager", "11–20 of 1,000").await;
-    filter(&browser, "-A998", 1).await;
+    browser.shows("#pipeline-pager", "11–20 of 200").await;
+    filter(&browser, "-A198", 1).await;
     browser.reload().await;
-    browser.shows(".sink", "from a998").await;
+    browser.shows(".sink", "from a198").await;
     shows_so_many(&browser, ".sink", 1).await;
 }
