@@ -1,3 +1,5 @@
+//! The section that follows tables.
+
 use rowrelay_change::{Capture, TableName};
 use rowrelay_expression::Expression;
 use rowrelay_mysql::{Columns, Rule, TableKey};
@@ -16,7 +18,7 @@ pub struct Section {
     #[serde(default)]
     pub capture: Capture,
     /// A unique key to use in place of the primary key. It is empty if none is given.
-    #[serde(default, deserialize_with = "super::view_section::key")]
+    #[serde(default, deserialize_with = "super::key::columns")]
     pub key: Vec<String>,
     #[serde(default)]
     pub exclude: Vec<String>,
