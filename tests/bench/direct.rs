@@ -79,7 +79,7 @@ impl Direct {
         let (costs, started) = (Costs::start(), Instant::now());
         stream::iter(bodies).for_each_concurrent(parallel, send).await;
         let rate = items.len() as f64 / started.elapsed().as_secs_f64();
-        costs.report_all(&[], items.len() as u64);
+        costs.report_client("bulk indexing alone", items.len() as u64);
         world.search_call(Method::DELETE, INDEX, None).await;
         rate
     }

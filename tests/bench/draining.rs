@@ -5,24 +5,26 @@ use serde_json::json;
 use crate::canal::{self, Canal, Place, connect};
 use crate::figures::{ROUNDS, Rounds, peak_megabytes_of, processor_seconds, quiet, single};
 use crate::fixture;
-use crate::peer::{Driven, Peer};
+use crate::peer::{Driven, Peer, SMALL_HEAP};
 use crate::support::port::Port;
 use crate::support::world::World;
 
-/// What Canal's `startup.sh` gives Java 11 and later.
-const SHIPPED: &str =
-    "-Xms2g -Xmx3g -XX:+UseG1GC -XX:MaxGCPauseMillis=250 -XX:+ExplicitGCInvokesConcurrent";
 /// As in Canal's example of a client.
 const BATCH_SIZE: u32 = 1000;
-const TRANSACTION: u64 = 1000;
 /// A drain that takes longer is cut off, and its rate is that of the rows so far.
 const MOST_SECONDS: u32 = 60;
+/// The same for the stock client, which Canal keeps waiting for most of each request.
+const MOST_STOCK_SECONDS: u32 = 5;
+/// A client that is busy for this much of a drain could hardly go faster with any server.
+const LIMITING_PERCENT: f64 = 85.0;
 
 /// What one server achieved with one kind of client.
 #[derive(Default)]
 struct Side {
     rate: Rounds,
     cost: Rounds,
+    /// The part of the drain, in percent, for which the client's one thread was on a processor.
+    client_busy: Rounds,
 }
 
 /// The log, and the client that stays warm from one drain to the next.
@@ -40,12 +42,11 @@ pub async fn run(rows: u64) {
         canal::VERSION
     );
     let world = fixture::hotels(0).await;
-    let mut canal = Canal::start(&world, &Vec::from_iter(SHIPPED.split(' '))).await;
-    let (start, mut connection) = (Place::now(&world).await, world.connect().await);
-    for first in (1..=rows).step_by(TRANSACTION as usize) {
-        fixture::insert_hotels(&mut connection, first..=rows.min(first + TRANSACTION - 1)).await;
-    }
-    let client = Peer::install("client", "1.1.8").await.java(&["Drain"]);
+    let mut canal = Canal::start(&world, &SMALL_HEAP).await;
+    let start = Place::now(&world).await;
+    fixture::write_log(&world, rows).await;
+    let client =
+        Peer::install("client", "1.1.8").await.java(&[&SMALL_HEAP[..], &["Drain"]].concat());
     let mut course = Course { world, rows, start, client, drains: 0 };
 
     // This round warms both JVMs and MySQL's cache, and does not count.
@@ -64,12 +65,17 @@ pub async fn run(rows: u64) {
         ours.rate.times(&theirs.rate).report("Rowrelay is faster by", "times; the target is 2");
         ours.cost.report("Rowrelay's processor time", "µs a row");
         theirs.cost.report("Canal's processor time", "µs a row");
+        for (server, side) in [("Rowrelay", &ours), ("Canal", &theirs)] {
+            let is = if side.client_busy.median() >= LIMITING_PERCENT { "is" } else { "is not" };
+            let verdict = format!("% of the time, so it {is} the limit");
+            side.client_busy.report(&format!("with {server}, the client is busy"), &verdict);
+        }
     }
     let their_peak = peak_megabytes_of(canal.server.child.id().unwrap()).unwrap();
     println!(" over all rounds");
     single("Rowrelay's peak memory", our_peak, "MB");
     single("Canal's peak memory", their_peak, "MB");
-    single("Canal's is larger by", their_peak / our_peak, "times; the target is 10");
+    single("Canal's is larger by", their_peak / our_peak, "times; the target is 6");
     course.world.sql("DROP USER {name}").await;
 }
 
@@ -122,14 +128,17 @@ impl Course {
             self.client.call(json!(["nodelay"])).await;
         }
         self.client.call(json!(["subscribe", ""])).await;
-        let drained = self.client.call(json!(["drain", self.rows, BATCH_SIZE, MOST_SECONDS])).await;
+        let most_seconds = if nodelay { MOST_SECONDS } else { MOST_STOCK_SECONDS };
+        let drained = self.client.call(json!(["drain", self.rows, BATCH_SIZE, most_seconds])).await;
         self.client.call(json!(["disconnect"])).await;
-        let [rows, seconds] = ["rows", "seconds"].map(|key| drained[key].as_f64().unwrap());
+        let [rows, seconds, busy] =
+            ["rows", "seconds", "busy"].map(|key| drained[key].as_f64().unwrap());
         if drained["rows"] != self.rows {
-            assert!(seconds >= MOST_SECONDS.into(), "{drained}");
+            assert!(seconds >= most_seconds.into(), "{drained}");
             println!("  {name} was cut off after {seconds:.0} s and {rows} rows");
         }
         side.rate.push(rows / seconds);
+        side.client_busy.push(busy / seconds * 100.0);
         rows
     }
 }

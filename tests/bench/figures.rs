@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::support::process::Process;
@@ -7,7 +8,7 @@ use crate::support::servers::Server;
 pub const ROUNDS: usize = 3;
 
 /// One measurement from each round.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rounds(Vec<f64>);
 
 impl Rounds {
@@ -44,8 +45,12 @@ impl Rounds {
 
     /// For a figure that is meant to stay under `limit`.
     pub fn report_beside_limit(&self, what: &str, unit: &str, limit: f64) {
-        let share = self.sorted()[self.0.len() / 2] / limit * 100.0;
+        let share = self.median() / limit * 100.0;
         self.report(what, &format!("{unit}; {share:.0}% of the target, which is under {limit}"));
+    }
+
+    pub fn median(&self) -> f64 {
+        self.sorted()[self.0.len() / 2]
     }
 
     fn sorted(&self) -> Vec<f64> {
@@ -63,6 +68,12 @@ pub fn single(what: &str, value: f64, unit: &str) {
 /// The same, for one that is meant to stay under `limit`.
 pub fn beside_limit(what: &str, value: f64, unit: &str, limit: f64) {
     Rounds(vec![value]).report_beside_limit(what, unit, limit);
+}
+
+/// The p50 and the p99, in milliseconds.
+pub fn percentiles(mut latencies: Vec<Duration>) -> [f64; 2] {
+    latencies.sort();
+    [50, 99].map(|percent| latencies[latencies.len() * percent / 100].as_secs_f64() * 1e3)
 }
 
 /// The median, then the lowest and highest.
@@ -90,16 +101,24 @@ pub fn peak_megabytes_of(pid: u32) -> Option<f64> {
     Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
-/// Where the time goes: the processor time of Rowrelay and of each server.
-pub struct Costs(Vec<(Server, u32, f64)>, Instant);
+/// Asking for these takes a while, and no benchmark restarts a server.
+static SERVER_PIDS: LazyLock<[(Server, u32); 4]> =
+    LazyLock::new(|| Server::ALL.map(|server| (server, server.pid().unwrap())));
+
+/// Where the time goes: the processor time of a program, of each server and of the benchmark.
+pub struct Costs {
+    servers: [(Server, u32, f64); 4],
+    benchmark: f64,
+    started: Instant,
+}
 
 impl Costs {
     pub fn start() -> Costs {
-        let pids = Server::ALL.map(|server| (server, server.pid().unwrap()));
-        Costs(
-            pids.map(|(server, pid)| (server, pid, processor_seconds(pid))).into(),
-            Instant::now(),
-        )
+        Costs {
+            servers: SERVER_PIDS.map(|(server, pid)| (server, pid, processor_seconds(pid))),
+            benchmark: processor_seconds(std::process::id()),
+            started: Instant::now(),
+        }
     }
 
     pub fn report(self, process: &Process, rows: u64) {
@@ -107,19 +126,32 @@ impl Costs {
     }
 
     pub fn report_all(self, processes: &[Process], rows: u64) {
-        let each = |seconds: f64| seconds * 1e6 / rows as f64;
         let own = processes.iter().fold(0.0, |sum, process| sum + processor_seconds(process.id()));
-        let servers: String = self
-            .spent()
-            .map(|(server, seconds)| format!(", {server:?} {:.1}", each(seconds)))
-            .collect();
-        let all = own + self.spent().map(|(_, seconds)| seconds).sum::<f64>();
-        let cores = all / self.1.elapsed().as_secs_f64();
-        println!("  processor µs a row: Rowrelay {:.1}{servers}; {cores:.2} cores", each(own));
+        self.report_named("Rowrelay", own, rows);
+    }
+
+    /// For work that the benchmark does itself.
+    pub fn report_client(self, name: &str, rows: u64) {
+        self.report_named(name, 0.0, rows);
+    }
+
+    /// For a program that has had `own` seconds since the start.
+    pub fn report_named(self, name: &str, own: f64, rows: u64) {
+        let servers = self.spent().map(|(server, seconds)| (format!("{server:?}"), seconds));
+        let benchmark = processor_seconds(std::process::id()) - self.benchmark;
+        let mut parts = vec![("its own".to_owned(), own), ("the benchmark".to_owned(), benchmark)];
+        parts.extend(servers);
+        parts.retain(|(_, seconds)| *seconds > 0.0);
+        let elapsed = self.started.elapsed().as_secs_f64();
+        let cores = parts.iter().map(|(_, seconds)| seconds).sum::<f64>() / elapsed;
+        let each =
+            |(who, seconds): &(String, f64)| format!("{who} {:.1}", seconds * 1e6 / rows as f64);
+        let parts = Vec::from_iter(parts.iter().map(each)).join(", ");
+        println!("  {name}: {elapsed:.2} s on {cores:.2} cores; processor µs a row: {parts}");
     }
 
     pub fn spent(&self) -> impl Iterator<Item = (Server, f64)> {
-        self.0.iter().map(|&(server, pid, before)| (server, processor_seconds(pid) - before))
+        self.servers.iter().map(|&(server, pid, before)| (server, processor_seconds(pid) - before))
     }
 }
 

@@ -25,6 +25,20 @@ pub async fn hotels(rows: u64) -> World {
     world
 }
 
+/// Inserts the first hotels in transactions of 1,000, for the binlog's readers.
+pub async fn write_log(world: &World, rows: u64) {
+    let mut connection = world.connect().await;
+    for first in (1..=rows).step_by(1000) {
+        insert_hotels(&mut connection, first..=rows.min(first + 999)).await;
+    }
+}
+
+/// SQL for an object that has each of a hotel's columns.
+pub fn row_as_json() -> String {
+    let members: Vec<_> = COLUMNS.split(", ").map(|name| format!("'{name}', {name}")).collect();
+    format!("JSON_OBJECT({})", members.join(", "))
+}
+
 pub async fn insert_hotels(connection: &mut MySqlConnection, ids: RangeInclusive<u64>) {
     let mut insert = QueryBuilder::new(format!("INSERT INTO tb_hotel ({COLUMNS}) "));
     insert.push_values(ids.map(rowrelay_hotel::sample), |mut row, hotel| {
@@ -111,8 +125,7 @@ pub async fn fill_outbox(world: &World, rows: u64) -> i64 {
 
 /// The outbox rows that the API writes for these hotels, which have no spaces between members.
 pub async fn append_changes(connection: &mut MySqlConnection, ids: RangeInclusive<u64>) {
-    let members: Vec<_> = COLUMNS.split(", ").map(|name| format!("'{name}', {name}")).collect();
-    let payload = format!("JSON_OBJECT('format', 1, 'row', JSON_OBJECT({}))", members.join(", "));
+    let payload = format!("JSON_OBJECT('format', 1, 'row', {})", row_as_json());
     let insert = format!(
         r#"INSERT INTO rowrelay_outbox (table_name, row_key, op, payload)
            SELECT 'tb_hotel', id, 'insert', REPLACE(REPLACE({payload}, '": ', '":'), ', "', ',"')

@@ -6,13 +6,13 @@ use futures::{StreamExt, stream};
 use reqwest::Method;
 use url::Url;
 
-use crate::figures::{Costs, ROUNDS, Rounds, quiet};
+use crate::figures::{Costs, ROUNDS, Rounds, percentiles, quiet};
 use crate::fixture;
 use crate::support::process::Process;
 use crate::support::world::World;
 use crate::usual::{self, Usual};
 
-const WRITES_A_SECOND: u64 = 500;
+pub const WRITES_A_SECOND: u64 = 500;
 /// Looking for every write would be a heavier load than the writes.
 const WATCH_ONE_IN: u64 = 10;
 const SATURATED: Duration = Duration::from_millis(250);
@@ -109,10 +109,14 @@ async fn load(world: &World, api: &Url, writes: u64, carrier: Carrier<'_>) -> Ve
     };
     let writes = stream::iter(1..=writes).then(due).map(write).buffer_unordered(usize::MAX);
     let latencies = writes.filter_map(async |latency| latency).collect().await;
-    if let Some(late) = started.elapsed().checked_sub(scheduled).filter(|late| *late > SATURATED) {
+    report_saturation(started.elapsed(), scheduled);
+    latencies
+}
+
+pub fn report_saturation(taken: Duration, scheduled: Duration) {
+    if let Some(late) = taken.checked_sub(scheduled).filter(|late| *late > SATURATED) {
         println!("  the machine is saturated: this round ended {late:.1?} behind its schedule");
     }
-    latencies
 }
 
 async fn readable(world: &World, index: &str, id: u64) {
@@ -125,10 +129,9 @@ async fn readable(world: &World, index: &str, id: u64) {
 }
 
 impl Side {
-    fn push(&mut self, mut latencies: Vec<Duration>) {
-        latencies.sort();
-        for (rounds, percent) in self.0.iter_mut().zip([50, 99]) {
-            rounds.push(latencies[latencies.len() * percent / 100].as_secs_f64() * 1e3);
+    fn push(&mut self, latencies: Vec<Duration>) {
+        for (rounds, milliseconds) in self.0.iter_mut().zip(percentiles(latencies)) {
+            rounds.push(milliseconds);
         }
     }
 }

@@ -26,6 +26,7 @@ mod narrow;
 mod peer;
 mod pgsync;
 mod probe;
+mod race;
 mod reconcile;
 mod redis_sink;
 mod snapshot;
@@ -40,6 +41,8 @@ mod view;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
+use crate::race::Work;
+
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
@@ -51,6 +54,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
     ("redis", 1_000_000, |rows| redis_sink::run(rows).boxed_local()),
     ("canal", 1_000_000, |rows| draining::run(rows).boxed_local()),
+    ("race-subscription", 150_000, |rows| race::backlog(Work::Subscription, rows).boxed_local()),
+    ("race-index", 200_000, |rows| race::backlog(Work::Index, rows).boxed_local()),
+    ("race-load", 200_000, |rows| race::backlog(Work::Load, rows).boxed_local()),
+    ("race-latency", 8, |seconds| race::latency(seconds).boxed_local()),
     ("compressed", 400, |megabytes| compressed::run(megabytes).boxed_local()),
     ("latency", 20, |seconds| latency::run(seconds).boxed_local()),
     ("api", 30_000, |rows| api::run(rows).boxed_local()),
@@ -70,12 +77,15 @@ const BENCHMARKS: &[Benchmark] = &[
 /// What the name `scale` stands for.
 const SCALE: [&str; 5] = ["tables", "busy", "appear", "backlog", "reconcile"];
 
+/// What the name `peers` stands for.
+const PEERS: [&str; 5] = ["race-subscription", "race-index", "race-load", "race-latency", "canal"];
+
 #[tokio::main]
 async fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (sizes, names): (Vec<_>, Vec<_>) =
         arguments.partition(|argument| argument.parse::<u64>().is_ok());
-    let groups = [&crowd::NAMES[..], &view::NAMES, &["scale", "views"]].concat();
+    let groups = [&crowd::NAMES[..], &view::NAMES, &["peers", "scale", "views"]].concat();
     let known = Vec::from_iter(BENCHMARKS.iter().map(|(name, ..)| *name).chain(groups));
     for name in &names {
         assert!(known.contains(&name.as_str()), "`{name}` is not one of {known:?}");
@@ -84,6 +94,7 @@ async fn main() {
     let wanted = |name: &str| {
         names.is_empty()
             || is_named(name)
+            || (is_named("peers") && PEERS.contains(&name))
             || (is_named("scale") && SCALE.contains(&name))
             || (is_named("views") && view::NAMES.contains(&name))
     };

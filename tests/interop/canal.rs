@@ -27,20 +27,11 @@ pub struct Place {
 
 impl Canal {
     pub async fn start(world: &World, java_options: &[&str]) -> Canal {
-        world
-            .sql(
-                "CREATE USER {name} IDENTIFIED BY '{name}';
-                 GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {name}",
-            )
-            .await;
-        // Canal can sign in only once MySQL has cached the password from another client.
-        let mut url = world.url(Server::Mysql);
-        url.set_username(&world.name).and_then(|()| url.set_password(Some(&world.name))).unwrap();
-        MySqlConnection::connect(url.as_str()).await.unwrap().close().await.unwrap();
-
+        create_account(world).await;
         let (peer, port) = (Peer::install("server", VERSION).await, Port::reserve());
-        let ports = [port.to_string(), url.port().unwrap().to_string()];
-        let own = ["CanalServer", &ports[0], &ports[1], &world.name, &world.name];
+        let ports = [port.number(), world.url(Server::Mysql).port().unwrap()];
+        let [own_port, mysql_port] = ports.map(|port| port.to_string());
+        let own = ["CanalServer", &own_port, &mysql_port, &world.name];
         Canal { server: peer.java(&[java_options, &own].concat()), port }
     }
 }
@@ -63,6 +54,20 @@ impl Place {
         let position = json!({ "journalName": self.file, "position": self.offset });
         (position, format!("{}:{}", self.file, self.offset))
     }
+}
+
+/// Makes an account that can read the binlog. Its name and its password are the world's name.
+pub async fn create_account(world: &World) {
+    world
+        .sql(
+            "CREATE USER {name} IDENTIFIED BY '{name}';
+             GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {name}",
+        )
+        .await;
+    // Canal can sign in only once MySQL has cached the password from another client.
+    let mut url = world.url(Server::Mysql);
+    url.set_username(&world.name).and_then(|()| url.set_password(Some(&world.name))).unwrap();
+    MySqlConnection::connect(url.as_str()).await.unwrap().close().await.unwrap();
 }
 
 /// The call that connects a client to a destination, with a user and a password that may be empty.

@@ -12,6 +12,10 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 /// Longer than the benchmark's longest call.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+/// Java's options for each JVM in a benchmark.
+#[allow(dead_code, reason = "only the benchmark reads it")]
+pub const SMALL_HEAP: [&str; 3] = ["-Xms256m", "-Xmx256m", "-XX:+UseParallelGC"];
+
 /// One installed version of a peer.
 pub struct Peer {
     pub home: PathBuf,

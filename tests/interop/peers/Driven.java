@@ -1,4 +1,3 @@
-import com.alibaba.otter.canal.protocol.exception.CanalClientException;
 import com.google.gson.Gson;
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonArray;
@@ -18,6 +17,11 @@ abstract class Driven {
 
   abstract Object call(String name, JsonArray with) throws Exception;
 
+  /** Tells whether the test is told of this error. Any other ends the program. */
+  boolean isAnswer(Exception error) {
+    return false;
+  }
+
   final void serve() throws Exception {
     var answers = new PrintStream(System.out, true, StandardCharsets.UTF_8);
     // The libraries may log to standard output.
@@ -27,11 +31,15 @@ abstract class Driven {
       JsonArray call = JsonParser.parseString(line).getAsJsonArray();
       try {
         answers.println(JSON.toJson(Map.of("result", call(call.remove(0).getAsString(), call))));
-      } catch (CanalClientException error) {
+      } catch (Exception error) {
+        if (!isAnswer(error)) {
+          error.printStackTrace();
+          System.exit(1);
+        }
         answers.println(JSON.toJson(Map.of("error", error.getMessage())));
       }
     }
-    // Canal's threads would outlive the test.
+    // The peer's threads would outlive the test.
     System.exit(0);
   }
 }

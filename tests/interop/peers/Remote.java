@@ -2,6 +2,7 @@ import com.alibaba.otter.canal.client.CanalConnector;
 import com.alibaba.otter.canal.client.CanalConnectors;
 import com.alibaba.otter.canal.protocol.CanalEntry;
 import com.alibaba.otter.canal.protocol.Message;
+import com.alibaba.otter.canal.protocol.exception.CanalClientException;
 import com.google.gson.JsonArray;
 import com.google.protobuf.Descriptors.EnumValueDescriptor;
 import com.google.protobuf.Descriptors.FieldDescriptor;
@@ -44,6 +45,11 @@ class Remote extends Driven {
       default -> throw new IllegalArgumentException("there is no call " + name);
     }
     return true;
+  }
+
+  @Override
+  boolean isAnswer(Exception error) {
+    return error instanceof CanalClientException;
   }
 
   List<?> describe(Message batch) throws IOException {

@@ -58,6 +58,47 @@
       </dependencies>
     </profile>
     <profile>
+      <id>debezium</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-embedded</artifactId>
+          <version>${peer.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-connector-mysql</artifactId>
+          <version>${peer.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>com.google.code.gson</groupId>
+          <artifactId>gson</artifactId>
+          <version>2.11.0</version>
+        </dependency>
+        <dependency>
+          <groupId>ch.qos.logback</groupId>
+          <artifactId>logback-classic</artifactId>
+          <version>1.2.8</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <!-- The sinks of the benchmarks' races, which go with `debezium` or `server`. -->
+    <profile>
+      <id>race</id>
+      <dependencies>
+        <dependency>
+          <groupId>com.rabbitmq</groupId>
+          <artifactId>amqp-client</artifactId>
+          <version>5.25.0</version>
+        </dependency>
+        <dependency>
+          <groupId>com.fasterxml.jackson.core</groupId>
+          <artifactId>jackson-core</artifactId>
+          <version>2.21.2</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <id>spring</id>
       <dependencyManagement>
         <dependencies>

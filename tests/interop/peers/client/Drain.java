@@ -1,6 +1,7 @@
 import com.alibaba.otter.canal.protocol.CanalEntry;
 import com.alibaba.otter.canal.protocol.Message;
 import com.google.gson.JsonArray;
+import java.lang.management.ManagementFactory;
 import java.nio.channels.SocketChannel;
 import java.util.Map;
 
@@ -28,16 +29,23 @@ final class Drain extends Remote {
     return true;
   }
 
-  /** The time runs from the request that is the first to get entries. */
+  /**
+   * The time runs from the request that is the first to get entries. For the busy part of it this
+   * thread was on a processor.
+   */
   private Object drain(long wanted, int batchSize, long mostSeconds) throws Exception {
     long rows = 0;
     long started = System.nanoTime();
+    long busyBefore = busyNanos();
     while (rows < wanted && System.nanoTime() - started < mostSeconds * 1e9) {
       Message batch = connector.getWithoutAck(batchSize);
       if (batch.getId() == -1) {
         // Spinning would take a core from the server.
         Thread.sleep(1);
-        started = rows == 0 ? System.nanoTime() : started;
+        if (rows == 0) {
+          started = System.nanoTime();
+          busyBefore = busyNanos();
+        }
         continue;
       }
       for (CanalEntry.Entry entry : batch.getEntries()) {
@@ -47,7 +55,12 @@ final class Drain extends Remote {
       }
       connector.ack(batch.getId());
     }
-    return Map.of("rows", rows, "seconds", (System.nanoTime() - started) / 1e9);
+    double seconds = (System.nanoTime() - started) / 1e9;
+    return Map.of("rows", rows, "seconds", seconds, "busy", (busyNanos() - busyBefore) / 1e9);
+  }
+
+  private static long busyNanos() {
+    return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
   }
 
   private static long count(CanalEntry.RowChange change, long before) {

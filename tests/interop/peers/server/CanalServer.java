@@ -13,7 +13,8 @@ import java.util.Map;
 
 /**
  * A real Canal server, with the settings of its shipped canal.properties, less the history of table
- * definitions. The arguments are its port, MySQL's port, and its account's name and password.
+ * definitions. The arguments are its port, MySQL's port, and its account's name, which is also the
+ * password.
  */
 final class CanalServer extends Driven {
   private final CanalServerWithEmbedded server = CanalServerWithEmbedded.instance();
@@ -43,7 +44,9 @@ final class CanalServer extends Driven {
         var canal = new Canal();
         canal.setId(++lastId);
         canal.setName(destination);
-        canal.setCanalParameter(settings(with.get(2).getAsJsonObject()));
+        int mysqlPort = Integer.parseInt(arguments[1]);
+        JsonObject position = with.get(2).getAsJsonObject();
+        canal.setCanalParameter(settings(mysqlPort, arguments[2], lastId, position));
         String filter = with.get(1).getAsString();
         destinations.put(destination, new CanalInstanceWithManager(canal, filter));
         server.start(destination);
@@ -54,13 +57,12 @@ final class CanalServer extends Driven {
     return true;
   }
 
-  private CanalParameter settings(JsonObject position) {
+  static CanalParameter settings(int mysqlPort, String account, long id, JsonObject position) {
     var settings = new CanalParameter();
-    var mysql = new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[1]));
-    settings.setDbAddresses(List.of(mysql));
-    settings.setDbUsername(arguments[2]);
-    settings.setDbPassword(arguments[3]);
-    settings.setSlaveId(lastId);
+    settings.setDbAddresses(List.of(new InetSocketAddress("127.0.0.1", mysqlPort)));
+    settings.setDbUsername(account);
+    settings.setDbPassword(account);
+    settings.setSlaveId(id);
     settings.setPositions(List.of(position.toString()));
     settings.setGtidEnable(position.has("gtid"));
     settings.setSourcingType(CanalParameter.SourcingType.MYSQL);
