@@ -35,8 +35,7 @@ impl Rounds {
 
     /// Each round beside the best of the limit's, since one round of a limit swings by a third.
     pub fn percent_of_best(&self, limit: &Rounds) -> Rounds {
-        let best = limit.0.iter().copied().fold(0.0, f64::max);
-        Rounds(self.0.iter().map(|rate| rate / best * 100.0).collect())
+        Rounds(self.0.iter().map(|rate| rate / limit.highest() * 100.0).collect())
     }
 
     pub fn report(&self, what: &str, unit: &str) {
@@ -47,6 +46,10 @@ impl Rounds {
     pub fn report_beside_limit(&self, what: &str, unit: &str, limit: f64) {
         let share = self.median() / limit * 100.0;
         self.report(what, &format!("{unit}; {share:.0}% of the target, which is under {limit}"));
+    }
+
+    pub fn highest(&self) -> f64 {
+        self.0.iter().copied().fold(0.0, f64::max)
     }
 
     pub fn median(&self) -> f64 {

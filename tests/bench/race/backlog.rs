@@ -7,7 +7,7 @@ use super::queue::{Message, Publishing};
 use super::results::Meter;
 use super::side::Side;
 use crate::direct::Direct;
-use crate::figures::{ROUNDS, Rounds, quiet};
+use crate::figures::{ROUNDS, Rounds, quiet, single};
 use crate::fixture;
 
 /// The same output with no reading and no building, which no side can be expected to beat.
@@ -24,9 +24,7 @@ pub async fn run(work: Work, rows: u64) {
     }
     let mut course = Course::new(work).await;
     let mut sides = Side::all(&course).await;
-    for side in &mut sides {
-        side.prepare(&course, 1 + ROUNDS).await;
-    }
+    Side::prepare(&mut sides, &course, 1 + ROUNDS).await;
     fixture::write_log(&course.world, rows).await;
     course.expect_the_table().await;
 
@@ -69,8 +67,9 @@ async fn lap(side: &mut Side, course: &Course, rows: u64) -> Vec<Message> {
 }
 
 fn report(sides: &[Side], alone: &Rounds) {
-    println!(" the limit, which is the best of its rounds");
+    println!(" the limit");
     alone.report("rate", "rows/s");
+    single("its best round", alone.highest(), "rows/s");
     for results in sides.iter().map(|side| &side.results) {
         println!(" {}", results.name);
         results.rate.report("rate", "rows/s");

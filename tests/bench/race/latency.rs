@@ -59,7 +59,7 @@ pub async fn run(seconds: u64) {
 
 async fn lap(side: &mut Side, course: &mut Course, pace: u64, seconds: u64) {
     course.world.sql("TRUNCATE tb_hotel").await;
-    side.prepare(course, 1).await;
+    Side::prepare(std::slice::from_mut(side), course, 1).await;
     let mut lap = side.start(course).await;
     let mut writers = join_all((0..WRITERS).map(|_| course.world.connect())).await;
     // These writes do not count. Once they have arrived, the side's start-up is over.

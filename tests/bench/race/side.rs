@@ -74,15 +74,28 @@ impl Side {
         Side { results: Results::new(name, true), program: Program::Peer(Box::new(jvm)) }
     }
 
-    /// Gets ready for this many laps, each of which will deliver all that is written from now on.
-    pub async fn prepare(&mut self, course: &Course, laps: usize) {
-        match &mut self.program {
-            Program::Rowrelay { transport, prepared } => {
+    /// Gets the sides ready for this many laps, each of which will deliver all that is written
+    /// from now on.
+    pub async fn prepare(sides: &mut [Side], course: &Course, laps: usize) {
+        // Every table is made before any side takes its place in the binlog, so that no lap has
+        // to read another's migrations.
+        for side in sides.iter_mut() {
+            if let Program::Rowrelay { transport, prepared } = &mut side.program {
                 for _ in 0..laps {
                     prepared.push(install(course, transport).await);
                 }
             }
-            Program::Peer(jvm) => _ = jvm.call(json!(["mark", source(course).await])).await,
+        }
+        // A first load starts from nothing.
+        for side in sides.iter_mut().filter(|_| course.work != Work::Load) {
+            match &mut side.program {
+                Program::Rowrelay { prepared, .. } => {
+                    for installation in prepared {
+                        run_until_current(course, installation).await;
+                    }
+                }
+                Program::Peer(jvm) => _ = jvm.call(json!(["mark", source(course).await])).await,
+            }
         }
     }
 
@@ -132,8 +145,7 @@ impl Side {
     }
 }
 
-/// An installation that follows the course's table. Unless the first load is what is raced, it
-/// has run on the empty table, and has saved its place in the binlog.
+/// An installation that follows the course's table, and has never run.
 async fn install(course: &Course, transport: &str) -> World {
     let world = World::new().await;
     fixture::keep_sinks(&world, if course.queue.is_some() { &[] } else { &["search"] });
@@ -150,14 +162,16 @@ async fn install(course: &Course, transport: &str) -> World {
         }
     });
     world.migrate().await;
-    if course.work != Work::Load {
-        let mut process = launch(&world);
-        process.logged("reading the binlog").await;
-        process.logged(if course.queue.is_some() { "consuming" } else { "loaded the table" }).await;
-        world.nothing_is_owed().await;
-        assert!(process.terminate().await.success());
-    }
     world
+}
+
+/// Loads the empty table, and saves a place in the binlog.
+async fn run_until_current(course: &Course, installation: &World) {
+    let mut process = launch(installation);
+    process.logged("reading the binlog").await;
+    process.logged(if course.queue.is_some() { "consuming" } else { "loaded the table" }).await;
+    installation.nothing_is_owed().await;
+    assert!(process.terminate().await.success());
 }
 
 /// No side encrypts its connections, since Canal cannot.
