@@ -12,7 +12,7 @@ use sqlx::{AssertSqlSafe, Connection, MySql, MySqlConnection};
 use url::Url;
 
 use super::rate;
-use crate::figures::{Costs, ROUNDS, beside_limit, peak_megabytes, single};
+use crate::figures::{ROUNDS, Rounds, beside_limit, peak_megabytes};
 use crate::fixture::{self, COLUMNS};
 use crate::support::world::World;
 
@@ -37,17 +37,15 @@ pub async fn run(rows: u64) {
     assert_eq!(checksum(&world).await, written, "the two sides write different rows");
 
     for clients in CLIENTS {
-        let (mut ours, mut limit) = (0.0_f64, 0.0_f64);
+        println!("  with {clients} in flight:");
+        let [mut ours, mut limit] = <[Rounds; 2]>::default();
         for _ in 0..ROUNDS {
-            limit = limit.max(straight(&world, &batches, clients).await);
-            let costs = Costs::start();
-            ours = ours.max(through_api(&world, &url, &batches, clients).await);
-            costs.report(&process, rows);
+            limit.push(straight(&world, &batches, clients).await);
+            ours.push(through_api(&world, &url, &batches, clients).await);
         }
-        println!("  the best of {ROUNDS} rounds, with {clients} in flight:");
-        single("through the API", ours, "hotels/s");
-        single("two multi-row INSERTs", limit, "hotels/s");
-        single("the API beside them", ours / limit * 100.0, "%");
+        ours.report("through the API", "hotels/s");
+        limit.report("two multi-row INSERTs", "hotels/s");
+        ours.percent_of_best(&limit).report("the API beside their best round", "%");
     }
     beside_limit("Rowrelay's peak memory", peak_megabytes(&process).unwrap(), "MB", 100.0);
 }
