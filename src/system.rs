@@ -116,6 +116,9 @@ impl System {
             };
             match self.tables.projections.iter().find(reaches) {
                 Some(whole) => format!("`{name}` is only followed as a part of {whole}; name that"),
+                None if names.is_empty() => {
+                    format!("the config has no table `{name}`, nor any other table or view")
+                }
                 None => format!("the config has no table `{name}`; it has: {names}"),
             }
         })

@@ -92,4 +92,7 @@ async fn a_preview_says_why_there_is_nothing_to_show() {
         assert!(said.contains(wanted) && !said.contains("secret terms"), "{arguments:?}: {said}");
         finished.expect_code(code);
     }
+
+    world.write_config("");
+    preview(&world, &["product"]).await.expect_error("`product`, nor any other table or view");
 }
