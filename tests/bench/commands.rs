@@ -103,9 +103,9 @@ impl Installation {
             ("orders".to_owned(), tables * ROWS_A_TABLE),
             ("refused".to_owned(), tables * LETTERS_A_TABLE),
         ];
-        for nth in 2..tables {
+        for nth in 2_u64..tables {
             config += &format!("[[table]]\nname = 't{nth}'\ncache.prefix = '{{name}}-t{nth}'\n");
-            if nth % 10 == 0 {
+            if nth.is_multiple_of(10) {
                 config += &format!("search.index = '{{name}}-t{nth}'\n");
             }
             sizes.push((format!("t{nth}"), 10));

@@ -100,7 +100,7 @@ pub async fn run(size: u64) {
     // The first run only warms the servers.
     BASE.measure(size).await;
     let base = BASE.measure(size).await;
-    println!("{:55}{:^40}", "", "processor µs a row");
+    println!("{:>85}", "processor µs a row");
     print!("  {:<28}{:>8}{:>9}{:>8}", "", "rows", "rows/s", "of base");
     println!(
         "{:>9}{:>8}{:>9}{:>8}{:>8}{:>6}",
