@@ -1,5 +1,7 @@
 //! What `status` says of sinks that are slow, failing, or out of sight.
 
+use std::time::Duration;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -10,7 +12,7 @@ use crate::support::cache::CACHE_CONFIG;
 use crate::support::items::Outbox::Payload;
 use crate::support::proxy::Link;
 use crate::support::servers::Server;
-use crate::support::wait::{eventually, until_eq};
+use crate::support::wait::{eventually, until, until_eq};
 use crate::support::world::World;
 
 const CONSOLE: &str = "\n[console]\nlisten = '127.0.0.1:0'\n";
@@ -161,6 +163,23 @@ async fn the_indices_behind_a_broken_link_share_one_finding_that_gives_the_addre
 }
 
 #[tokio::test]
+async fn a_slow_server_explains_the_time_outs_that_the_jobs_have_recorded() {
+    let world = World::new().await;
+    world.add_cached_tables(&["t"]).await;
+    let (stalled, slow) = (world.proxy(Server::Redis).await, world.proxy(Server::Redis).await);
+    stalled.set(Link::LosingReplies);
+    slow.set(Link::Slow(Duration::from_millis(600)));
+    let _rowrelay = world.rowrelay(&["run"]).via(&stalled).spawn();
+    let failing = world.fill("failing at cache.{name}-t");
+    until("the cache fails", async || findings(&world.status().await).contains(&failing)).await;
+
+    let status = world.rowrelay(&["status", "--json"]).via(&slow).finish().await.json();
+    assert_eq!(findings(&status), ["slow at redis"], "{}", status["findings"]);
+    let has_error = |job: &Value| job["error"].is_string();
+    assert!(status["mysql"]["jobs"].as_array().unwrap().iter().any(has_error), "{status}");
+}
+
+#[tokio::test]
 async fn a_sink_reports_its_own_error_with_the_step_that_ends_it() {
     let world = World::new().await.with_items_and(CACHE_CONFIG).await;
     world.sql("ALTER TABLE items ADD secret INT INVISIBLE").await;
@@ -191,7 +210,7 @@ async fn a_sink_reports_its_own_error_with_the_step_that_ends_it() {
     says("store_down at search.{name}", "`index.blocks.write`", "Set that to false").await;
     // A slow server does not hide it.
     let slow = world.proxy(Server::Search).await;
-    slow.set(Link::Slow(std::time::Duration::from_millis(600)));
+    slow.set(Link::Slow(Duration::from_millis(600)));
     let status = world.rowrelay(&["status", "--json"]).via(&slow).finish().await.json();
     assert_eq!(
         findings(&status),
