@@ -11,6 +11,7 @@ mod backlog;
 mod binlog;
 #[path = "../interop/canal.rs"]
 mod canal;
+mod commands;
 mod compressed;
 mod crowd;
 mod direct;
@@ -26,12 +27,15 @@ mod narrow;
 mod peer;
 mod pgsync;
 mod probe;
+mod race;
 mod reconcile;
 mod redis_sink;
+mod routes;
 mod snapshot;
 #[allow(dead_code, reason = "the harness is shared with the tests, which use all of it")]
 #[path = "../support/mod.rs"]
 mod support;
+mod survey;
 mod sweep;
 mod takeover;
 mod usual;
@@ -40,6 +44,8 @@ mod view;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+
+use crate::race::Work;
 
 /// A name, a default size, and what to run.
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
@@ -52,9 +58,15 @@ const BENCHMARKS: &[Benchmark] = &[
     ("binlog", 100_000, |rows| binlog::catch_up(rows).boxed_local()),
     ("redis", 1_000_000, |rows| redis_sink::run(rows).boxed_local()),
     ("canal", 1_000_000, |rows| draining::run(rows).boxed_local()),
+    ("race-subscription", 150_000, |rows| race::backlog(Work::Subscription, rows).boxed_local()),
+    ("race-index", 200_000, |rows| race::backlog(Work::Index, rows).boxed_local()),
+    ("race-load", 200_000, |rows| race::backlog(Work::Load, rows).boxed_local()),
+    ("race-latency", 8, |seconds| race::latency(seconds).boxed_local()),
     ("compressed", 400, |megabytes| compressed::run(megabytes).boxed_local()),
     ("latency", 20, |seconds| latency::run(seconds).boxed_local()),
     ("api", 30_000, |rows| api::run(rows).boxed_local()),
+    ("batch", 100_000, |rows| api::batch::run(rows).boxed_local()),
+    ("routes", 100_000, |rows| routes::run(rows).boxed_local()),
     ("snapshot", 300, |seconds| snapshot::run(seconds).boxed_local()),
     ("idle", 20, |seconds| idle::run(seconds).boxed_local()),
     ("trace", 200_000, |rows| drain::cost_of_tracing(rows).boxed_local()),
@@ -67,17 +79,22 @@ const BENCHMARKS: &[Benchmark] = &[
     ("backlog", 1_000_000, |rows| backlog::run(rows).boxed_local()),
     ("wide", 2000, |rows| reconcile::wide(rows).boxed_local()),
     ("reconcile", 10_000_000, |rows| reconcile::run(rows).boxed_local()),
+    ("survey", 50_000, |rows| survey::run(rows).boxed_local()),
+    ("commands", 100, |tables| commands::run(tables).boxed_local()),
 ];
 
 /// What the name `scale` stands for.
 const SCALE: [&str; 5] = ["tables", "busy", "appear", "backlog", "reconcile"];
+
+/// What the name `peers` stands for.
+const PEERS: [&str; 5] = ["race-subscription", "race-index", "race-load", "race-latency", "canal"];
 
 #[tokio::main]
 async fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (sizes, names): (Vec<_>, Vec<_>) =
         arguments.partition(|argument| argument.parse::<u64>().is_ok());
-    let groups = [&crowd::NAMES[..], &view::NAMES, &["scale", "views"]].concat();
+    let groups = [&crowd::NAMES[..], &view::NAMES, &["peers", "scale", "views"]].concat();
     let known = Vec::from_iter(BENCHMARKS.iter().map(|(name, ..)| *name).chain(groups));
     for name in &names {
         assert!(known.contains(&name.as_str()), "`{name}` is not one of {known:?}");
@@ -86,6 +103,7 @@ async fn main() {
     let wanted = |name: &str| {
         names.is_empty()
             || is_named(name)
+            || (is_named("peers") && PEERS.contains(&name))
             || (is_named("scale") && SCALE.contains(&name))
             || (is_named("views") && view::NAMES.contains(&name))
     };
