@@ -31,7 +31,9 @@ pub async fn run(work: Work, rows: u64) {
     println!(" warming up");
     let mut our_messages = None;
     for side in &mut sides {
-        our_messages.get_or_insert(lap(side, &course, rows).await);
+        for _ in 0..side.warming_laps() {
+            our_messages.get_or_insert(lap(side, &course, rows).await);
+        }
         side.results.clear();
     }
     let limit = Limit::tuned(&course, our_messages.unwrap(), rows).await;

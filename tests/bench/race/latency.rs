@@ -18,7 +18,7 @@ use crate::fixture;
 use crate::latency::{WRITES_A_SECOND, report_saturation};
 use crate::support::world::World;
 
-/// A JVM compiles only code that has run often, so the lap that warms it has a faster pace.
+/// A JVM compiles only code that has run often, so the laps that warm it have a faster pace.
 const WARMING_WRITES_A_SECOND: u64 = 2000;
 /// With this many, one slow commit does not hold up the next.
 const WRITERS: u64 = 8;
@@ -36,7 +36,9 @@ pub async fn run(seconds: u64) {
     println!(" warming up");
     // Each lap of Rowrelay's is a new process, so one of them is enough to warm the servers.
     for side in &mut sides[1..] {
-        lap(side, &mut course, WARMING_WRITES_A_SECOND, seconds).await;
+        for _ in 0..side.warming_laps() {
+            lap(side, &mut course, WARMING_WRITES_A_SECOND, seconds).await;
+        }
         side.results.clear();
     }
     for round in 0..ROUNDS {

@@ -32,7 +32,7 @@ impl Results {
         Results { name, is_peer, ..Results::default() }
     }
 
-    /// Forgets the lap that warmed the side and the servers.
+    /// Forgets the laps that warmed the side and the servers.
     pub fn clear(&mut self) {
         *self = Results::new(self.name, self.is_peer);
     }

@@ -42,7 +42,8 @@ impl Side {
         let choices = ["both", "debezium", "canal", "none"];
         assert!(choices.contains(&wanted.as_str()), "ROWRELAY_BENCH_PEERS is one of {choices:?}");
         let mut sides = vec![Side::rowrelay("Rowrelay through RabbitMQ", "rabbitmq")];
-        if course.work != Work::Subscription {
+        // A subscription needs RabbitMQ, and a first load does not use the transport.
+        if matches!(course.work, Work::Index | Work::Latency) {
             sides.push(Side::rowrelay("Rowrelay, direct", "direct"));
         }
         if wanted == "both" || wanted == "debezium" {
@@ -56,6 +57,11 @@ impl Side {
             sides.push(Side::peer("Canal", &peer, &["CanalRacer"]));
         }
         sides
+    }
+
+    /// How many laps come before those that count. A JVM needs time to compile its code.
+    pub fn warming_laps(&self) -> usize {
+        if self.results.is_peer { 2 } else { 1 }
     }
 
     /// Each round has another side go first.
