@@ -28,6 +28,8 @@ pub(crate) use self::reply::FULL;
 pub(crate) use self::topology::Topology;
 use crate::keyspace::Probes;
 
+/// One `EXISTS` rules out this many keys.
+const KEYS_IN_A_LOOK: usize = 64;
 pub(crate) const LEASE: Duration = Duration::from_secs(1);
 
 /// All clones share one connection to each server.
@@ -83,6 +85,23 @@ impl Client {
         let topology = self.topology().await?;
         let replies = self.while_current(&topology, self.route(&topology, commands)).await?;
         replies.into_iter().map(reply::parse).collect()
+    }
+
+    /// Those of these keys that exist. It is quick where few do.
+    pub(crate) async fn existing(&self, keys: Vec<String>) -> Result<Vec<String>> {
+        let groups = self.by_slot(keys.iter().map(String::as_str), KEYS_IN_A_LOOK);
+        let look =
+            |group: &Vec<usize>| Cmd::exists(Vec::from_iter(group.iter().map(|&at| &keys[at])));
+        let counts: Vec<usize> = self.query_all(groups.iter().map(look).collect()).await?;
+        let groups = groups.into_iter().zip(counts).filter(|(_, count)| *count > 0);
+        let likely = Vec::from_iter(groups.flat_map(|(group, _)| group).map(|at| &keys[at]));
+        let exist: Vec<bool> = self.query_all(likely.iter().map(Cmd::exists).collect()).await?;
+        Ok(likely
+            .into_iter()
+            .zip(exist)
+            .filter(|(_, is)| *is)
+            .map(|(key, _)| key.clone())
+            .collect())
     }
 
     /// Fails unless the primaries are still these when the call ends. It does not wait for a silent

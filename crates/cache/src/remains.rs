@@ -163,10 +163,7 @@ impl Remains {
     }
 
     async fn occupied(&self, hash: impl Fn(u32) -> String) -> Result<Vec<String>> {
-        let hashes = Vec::from_iter((0..BUCKETS).map(hash));
-        let exist: Vec<bool> =
-            self.client.query_all(hashes.iter().map(Cmd::exists).collect()).await?;
-        Ok(hashes.into_iter().zip(exist).filter_map(|(hash, is)| is.then_some(hash)).collect())
+        self.client.existing((0..BUCKETS).map(hash).collect()).await
     }
 
     async fn unlink(&self, keys: Vec<String>) -> Result<()> {

@@ -101,8 +101,7 @@ impl CacheStore {
     }
 
     async fn has_any(&self, hash: impl Fn(u32) -> String) -> Result<bool> {
-        let ask = (0..BUCKETS).map(|bucket| Cmd::exists(hash(bucket)));
-        Ok(self.client.query_all::<bool>(ask.collect()).await?.contains(&true))
+        Ok(!self.client.existing((0..BUCKETS).map(hash).collect()).await?.is_empty())
     }
 
     /// The versions of another database mean nothing here. Meta goes last, so that a kill leaves none of them.
