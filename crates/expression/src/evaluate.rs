@@ -5,7 +5,7 @@ use minijinja::Value;
 use minijinja::value::Kwargs;
 
 use crate::tree::{Call, Form, Node};
-use crate::value::{describe, is_list, is_null, null, plain};
+use crate::value::{describe, is_list, is_null, null, plain, text};
 use crate::{arithmetic, comparison, filters};
 
 /// The variables that an expression can read.
@@ -40,7 +40,7 @@ impl Scope<'_> {
             }
             Form::Concat => match (operand(0)?, operand(1)?) {
                 (left, right) if is_null(&left) || is_null(&right) => null(),
-                (left, right) => format!("{left}{right}").into(),
+                (left, right) => [text(&left), text(&right)].concat().into(),
             },
             Form::Arithmetic(operator) => arithmetic::apply(*operator, &operand(0)?, &operand(1)?)?,
             Form::Compare(relation) => {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::evaluate::Scope;
 use crate::tree::Node;
-use crate::value::is_null;
+use crate::value::{is_null, text};
 use crate::{omission, parse, vocabulary};
 
 /// Far above what RabbitMQ takes. It only keeps a loop from filling the memory.
@@ -89,7 +89,7 @@ impl<'a> Rendering<'a> {
         if is_null(value) {
             return Ok(());
         }
-        value.to_string().chars().try_for_each(|character| match character {
+        text(value).chars().try_for_each(|character| match character {
             '%' | '.' | '*' | '#' => write!(self.key, "%{:X}", u32::from(character)),
             _ => self.key.write_char(character),
         })

@@ -1,5 +1,7 @@
 //! The one way from a row's values into expressions, and the way back to JSON.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result};
 use minijinja::Value;
 use minijinja::value::ValueKind;
@@ -19,6 +21,11 @@ pub fn is_null(value: &Value) -> bool {
 
 pub fn is_list(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
+}
+
+/// The value as it is shown, which for text is the text itself.
+pub fn text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
 pub fn as_exact(value: &Value) -> Option<&Decimal> {
@@ -46,7 +53,11 @@ pub fn of_column(schema: &Schema, column: &str, json: &Json) -> Value {
         }
         _ => None,
     };
-    decimal.map_or_else(|| Value::from_serialize(json), Value::from_object)
+    match (decimal, json) {
+        (Some(decimal), _) => Value::from_object(decimal),
+        (None, Json::String(text)) => text.as_str().into(),
+        (None, json) => Value::from_serialize(json),
+    }
 }
 
 pub fn of_columns<'a>(

@@ -1,7 +1,7 @@
 //! Reads rows plainly, a few megabytes at a time.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
@@ -164,13 +164,14 @@ pub(crate) fn fitting(rows: usize, bytes: usize) -> usize {
 /// A row's digest and size. The hash has a random key, so that nobody can write two rows that collide.
 pub(crate) fn measure(result: &MySqlRow) -> (Digest, usize) {
     static KEYED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    let (mut hasher, mut size) = (KEYED.build_hasher(), 0);
+    // The hasher is several times faster on one run of bytes than on each value and length.
+    let (mut lengths, mut values) = (Vec::with_capacity(result.len()), Vec::with_capacity(1024));
     for index in 0..result.len() {
         let value: Option<&[u8]> = result.try_get_unchecked(index).unwrap_or_default();
-        size += value.map_or(0, <[u8]>::len);
-        value.hash(&mut hasher);
+        lengths.push(value.map_or(u32::MAX, |value| value.len() as u32));
+        values.extend_from_slice(value.unwrap_or_default());
     }
-    (Some(hasher.finish()), size)
+    (Some(KEYED.hash_one((lengths, &values))), values.len())
 }
 
 fn is_empty(selection: &Selection) -> bool {

@@ -111,7 +111,7 @@ impl<'a> Refresh<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<Change>>> {
         loop {
             if let Some(rows) = self.committed.next_with_digests().await? {
-                self.doubt_other_spellings(&rows);
+                self.put_off_other_spellings(&rows);
                 let changes = Vec::from_iter(rows.into_iter().filter_map(|(key, row, digest)| {
                     self.take(&key, digest).map(|version| Change::observed(key, row, version))
                 }));
@@ -147,7 +147,7 @@ impl<'a> Refresh<'a> {
 
     /// A key that seems absent may be another spelling of a row that is being put off. It is then
     /// put off too, or it would be taken for deleted and its row forgotten.
-    fn doubt_other_spellings(&mut self, rows: &[(Key, Option<Row>, Digest)]) {
+    fn put_off_other_spellings(&mut self, rows: &[(Key, Option<Row>, Digest)]) {
         let Some(dirty) = self.dirty.as_mut().filter(|_| self.schema.key_has_spellings()) else {
             return;
         };

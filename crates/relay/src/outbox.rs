@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use chrono::{DateTime, NaiveDateTime, Utc};
+use chrono::{DateTime, Utc};
 use rowrelay_change::{Op, Traceparent, Version};
 use rowrelay_mysql::Database;
 use rowrelay_mysql::versions::{REFRESH_OP, REREAD_OP};
@@ -95,7 +95,8 @@ pub async fn read(
 ) -> Result<Page> {
     let unread = any_of(cursor.gaps().chain([(cursor.high().saturating_add(1), u64::MAX)]));
     let select = format!(
-        "SELECT id, table_name, row_key, created_at, op, payload, traceparent FROM rowrelay_outbox
+        "SELECT id, table_name, row_key, TIMESTAMPDIFF(MICROSECOND, DATE '1970-01-01', created_at),
+            op, payload, traceparent FROM rowrelay_outbox
         WHERE id > {after} AND ({unread}) AND {} ORDER BY id LIMIT {rows}",
         scope.condition()
     );
@@ -178,13 +179,14 @@ pub async fn backlog(database: &Database) -> Result<Backlog> {
 }
 
 fn entry(row: &MySqlRow) -> sqlx::Result<Entry> {
+    let microseconds: Option<i64> = row.try_get_unchecked(3)?;
     let op: Option<&str> = row.try_get_unchecked(4)?;
     Ok(Entry {
         id: row.try_get_unchecked(0)?,
         table: row.try_get_unchecked(1)?,
         key: row.try_get_unchecked(2)?,
         // A writer may have supplied a zero date, which must not hold up the rows behind it.
-        created_at: row.try_get_unchecked::<NaiveDateTime, _>(3).unwrap_or_default().and_utc(),
+        created_at: microseconds.and_then(DateTime::from_timestamp_micros).unwrap_or_default(),
         op: op.and_then(Op::parse),
         own: matches!(op, Some(REFRESH_OP | REREAD_OP)),
         is_reread: op == Some(REREAD_OP),

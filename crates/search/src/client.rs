@@ -149,10 +149,8 @@ impl Node {
         body: Option<Bytes>,
         limit: Option<usize>,
     ) -> Result<Result<Reply, TooLarge>> {
-        if limit.is_some() {
-            // The client would ask for gzip, and a compressed answer does not tell its full length.
-            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        }
+        // The client would ask for gzip, which costs the server time, and hides an answer's full length.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let too_large =
             |bytes| limit.is_some_and(|limit| bytes > limit).then_some(TooLarge { bytes });
         let exchange = async {
