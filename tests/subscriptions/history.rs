@@ -53,7 +53,8 @@ async fn a_standby_does_not_overtake_the_messages_that_a_failed_sink_hands_back(
         world.publish(SINK, &[change(1, version, Some("later"))]).await;
     }
     let mysql = world.proxy(Server::Mysql).await;
-    let failing = world.role("sinks").via(&mysql).freeze_at("consumer.before_ack", 0).spawn();
+    let failing =
+        world.role("sinks").via(&mysql).freeze_at("subscription.before_publish", 0).spawn();
     failing.struck().await;
     let standby = world.role("sinks").spawn();
     standby.logged(&format!("consuming sink={SINK}")).await;

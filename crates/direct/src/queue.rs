@@ -78,7 +78,7 @@ impl Queue {
             let (bodies, last) = lock(&self.state).deliver(subscription)?;
             if !bodies.is_empty() {
                 let receipt = Receipt { last, messages: bodies.len(), ..Receipt::default() };
-                return Ok(Batch { bodies: bodies.into_iter().map(Vec::from).collect(), receipt });
+                return Ok(Batch { bodies, receipt });
             }
             changed.await;
         }

@@ -47,16 +47,6 @@ impl Arrivals {
         self.mirror.name().kind()
     }
 
-    /// Fails if the store cannot be asked for this key. It has no time limit.
-    pub async fn check_store(&self, key: Key) -> Result<()> {
-        self.mirror.store.holds(&[key]).await.map(drop)
-    }
-
-    /// Fails if the transport cannot be asked about the store's queue. It has no time limit.
-    pub async fn check_transport(&self) -> Result<()> {
-        self.transport.depth(self.mirror.name()).await.map(drop)
-    }
-
     /// Waits until the store shows these rows as they are now, or newer. Has no time limit.
     pub async fn wait(&self, mut keys: Vec<Key>, earlier: Earlier) -> Result<()> {
         let (mirror, mut pause) = (&self.mirror, Pause::new());

@@ -5,11 +5,13 @@ mod dropped;
 mod project;
 
 use std::collections::BTreeMap;
-use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rowrelay_change::{Change, LoggedDdl, Message};
 use rowrelay_runtime::{failpoint, keep_trying};
 use rowrelay_state::activity::Activity;
@@ -21,10 +23,12 @@ use tokio::sync::mpsc::{Receiver, channel};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Engine, Received, Sink};
+use crate::{Engine, Received, Receiving, Sink};
 
 /// Messages are put on record and acknowledged together, so that a busy sink costs MySQL few commits.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_millis(100);
+/// One batch is prepared while the server works on the other.
+const BATCHES_AT_ONCE: usize = 2;
 /// Batches go on being applied while earlier ones are acknowledged.
 const WAITING_RECEIPTS: usize = 128;
 
@@ -62,14 +66,7 @@ impl Consumer<'_> {
         let (receipts, to_acknowledge) = channel(WAITING_RECEIPTS);
         let apply = async {
             let receipts = receipts;
-            let batches = inbox
-                .batches()
-                .take_until(self.shutdown.cancelled())
-                .inspect(|_| self.activity.busy());
-            // Results come out in order, so no receipt acknowledges a batch that is still being applied,
-            // and a lost connection cuts none short.
-            let mut applied =
-                pin!(batches.map(|batch| self.apply(batch)).buffered(self.sink.batches_at_once()));
+            let mut applied = self.apply(inbox.as_ref());
             while let Some(receipt) = applied.try_next().await? {
                 self.activity.succeeded();
                 receipts.send(receipt).await?;
@@ -99,23 +96,51 @@ impl Consumer<'_> {
         Ok(inbox)
     }
 
-    async fn apply(&self, batch: Result<Batch>) -> Result<Receipt> {
-        let Batch { bodies, receipt } = batch?;
+    /// Receipts come out in order, so none acknowledges a batch that is still being applied, and a
+    /// lost connection cuts none short.
+    fn apply(&self, inbox: &dyn Inbox) -> BoxStream<'_, Result<Receipt>> {
+        let batches = inbox.batches().take_until(self.shutdown.cancelled()).boxed();
+        // No batch begins after one that has failed to.
+        let begun = stream::try_unfold(batches, move |mut batches| async move {
+            let Some(batch) = batches.try_next().await? else { return Ok(None) };
+            anyhow::Ok(Some((self.begin(batch).await?, batches)))
+        });
+        begun.map(|rest| async { rest?.await }).buffered(BATCHES_AT_ONCE).boxed()
+    }
+
+    /// Does the part of applying a batch whose order matters, and returns the rest.
+    async fn begin(
+        &self,
+        Batch { bodies, receipt }: Batch,
+    ) -> Result<BoxFuture<'_, Result<Receipt>>> {
+        self.activity.busy();
         // The changes themselves are counted by those who sent them.
-        let _in_hand = self.activity.hold(0);
-        let mut bodies = bodies.into_iter();
+        let in_hand = self.activity.hold(0);
+        let (mut bodies, mut begun) = (bodies.into_iter(), Vec::new());
         while bodies.len() > 0 {
             let (changes, ddl) = self.decode(&mut bodies).await?;
             if !changes.is_empty() {
                 let briefs = changes.iter().map(Brief::of).collect();
-                self.report(briefs, self.sink.receive(changes).await?);
+                begun.push((briefs, self.sink.begin(changes).await?));
             }
             if let Some(ddl) = ddl {
+                self.finish(std::mem::take(&mut begun)).await?;
                 self.sink.receive_ddl(ddl).await?;
             }
         }
-        failpoint("consumer.before_ack");
-        Ok(receipt)
+        Ok(Box::pin(async move {
+            self.finish(begun).await?;
+            failpoint("consumer.before_ack");
+            drop(in_hand);
+            Ok(receipt)
+        }))
+    }
+
+    async fn finish(&self, begun: Vec<(Vec<Brief>, Receiving<'_>)>) -> Result<()> {
+        for (briefs, receiving) in begun {
+            self.report(briefs, receiving.await?);
+        }
+        Ok(())
     }
 
     fn report(&self, briefs: Vec<Brief>, received: Received) {
@@ -142,7 +167,7 @@ impl Consumer<'_> {
     /// It stops after the first message that has DDL.
     async fn decode(
         &self,
-        bodies: &mut std::vec::IntoIter<Vec<u8>>,
+        bodies: &mut std::vec::IntoIter<Bytes>,
     ) -> Result<(Vec<Change>, Option<LoggedDdl>)> {
         let (database, sink) = (&self.engine.database, self.sink.name());
         let (mut by_table, mut ddl) = (BTreeMap::<_, Vec<_>>::new(), None);
@@ -155,7 +180,7 @@ impl Consumer<'_> {
                     by_table.entry(message.table).or_default().extend(message.changes);
                 }
                 Err(error) => {
-                    let (subject, reason) = (Subject::Message(body), error.to_string());
+                    let (subject, reason) = (Subject::Message(body.into()), error.to_string());
                     let parking =
                         Parking { table: String::new(), subject, cause: Cause::Refused, reason };
                     parked::park(database, sink.as_str(), &[parking]).await?;

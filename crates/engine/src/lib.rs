@@ -38,7 +38,7 @@ pub use projection::{Projection, Touched, Untraced};
 pub use publisher::{Published, Publisher};
 pub use reconciler::{Comparison, Depth, Reconciler, Remedy, Verification};
 pub use rowrelay_transport::Transport;
-pub use sink::{Received, Sink};
+pub use sink::{Received, Receiving, Sink};
 pub use store::{
     Counts, Digest, DigestPage, Digests, Filter, Generation, Held, Invalidator, Linked, Links,
     Note, Origin, Outcome, Page, READ_BYTES, REMEMBER_DELETES, Removal, Spelling, Store, Strays,

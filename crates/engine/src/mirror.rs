@@ -108,10 +108,6 @@ impl Sink for Mirror {
         Some(self)
     }
 
-    fn batches_at_once(&self) -> usize {
-        2
-    }
-
     async fn open(&self) -> Result<()> {
         let origin = self.origin().await?;
         self.store.open(&origin).await?;

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use rowrelay_change::{Change, Key, LoggedDdl, Row, SinkName, Version};
 use rowrelay_mysql::Database;
 use rowrelay_schema::Schema;
@@ -22,11 +23,6 @@ pub trait Sink: Send + Sync {
         None
     }
 
-    /// It is more than one only if their order does not matter.
-    fn batches_at_once(&self) -> usize {
-        1
-    }
-
     /// Whether it is known to keep nothing of this row.
     fn hides(&self, _schema: &Schema, _row: &Row) -> bool {
         false
@@ -43,6 +39,11 @@ pub trait Sink: Send + Sync {
     /// `Ok` means that every change was applied or parked. After an error they all come again.
     async fn receive(&self, changes: Vec<Change>) -> Result<Received>;
 
+    /// The same in two steps. The next batch begins once this has returned, and may then overtake the rest.
+    async fn begin<'a>(&'a self, changes: Vec<Change>) -> Result<Receiving<'a>> {
+        Ok(self.receive(changes))
+    }
+
     /// Takes a statement on its table, between the changes before and after it.
     async fn receive_ddl(&self, _ddl: LoggedDdl) -> Result<()> {
         Ok(())
@@ -53,6 +54,9 @@ pub trait Sink: Send + Sync {
         self.receive(changes).await.map(|_| Vec::new())
     }
 }
+
+/// What is left of taking a batch, once the part whose order matters is done.
+pub type Receiving<'a> = BoxFuture<'a, Result<Received>>;
 
 /// What became of a batch, other than being applied.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicPublishOptions};
 use lapin::protocol::AMQPErrorKind;
@@ -49,17 +49,32 @@ impl Channel {
         Ok(self)
     }
 
-    /// Publishes a message that comes back if it reaches no queue. Without `mandatory`, such a
-    /// message would be confirmed like any other.
-    pub async fn publish_mandatory(
+    /// Publishes messages, each with its routing key, that come back if they reach no queue. Without
+    /// `mandatory`, such a message would be confirmed like any other.
+    pub async fn publish_mandatory<'a>(
         &self,
         exchange: &str,
-        key: &str,
-        body: &[u8],
-        properties: BasicProperties,
-    ) -> Result<PublisherConfirm> {
+        messages: impl Iterator<Item = (&'a str, &'a [u8], BasicProperties)>,
+    ) -> Result<Vec<PublisherConfirm>> {
         let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        self.call(self.basic_publish(exchange.into(), key.into(), options, body, properties)).await
+        // lapin queues a message when its future is first polled, and writes from a thread of its own.
+        // All are queued before any is awaited, or each would cost a write and two changes of thread.
+        let queue = |(key, body, properties): (&str, &'a [u8], _)| {
+            let publish =
+                self.basic_publish(exchange.into(), key.into(), options, body, properties);
+            let mut write = Box::pin(publish);
+            write.as_mut().now_or_never().ok_or(write)
+        };
+        let mut confirms = Vec::new();
+        // The last is awaited first, since by then the others have been written.
+        for queued in Vec::from_iter(messages.map(queue)).into_iter().rev() {
+            confirms.push(match queued {
+                Ok(written) => self.call(std::future::ready(written)).await?,
+                Err(write) => self.call(write).await?,
+            });
+        }
+        confirms.reverse();
+        Ok(confirms)
     }
 
     /// Returns false if a queue refused the message, which only a confirming channel is told.

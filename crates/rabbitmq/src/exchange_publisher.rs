@@ -1,8 +1,12 @@
 //! Publishes to one of the user's exchanges.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
-use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
+use lapin::{BasicProperties, PublisherConfirm};
+use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use crate::Broker;
@@ -13,7 +17,7 @@ use crate::channel::{Channel, PERSISTENT};
 pub struct Outgoing {
     pub id: Uuid,
     pub routing_key: String,
-    pub content_type: Option<String>,
+    pub content_type: Option<Cow<'static, str>>,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
 }
@@ -22,7 +26,13 @@ pub struct Outgoing {
 pub struct ExchangePublisher {
     channel: Channel,
     exchange: String,
+    /// The messages that came back, until their senders ask. lapin may pin a return on the confirm
+    /// of an earlier message, so the senders take turns.
+    returned: Mutex<HashSet<Uuid>>,
 }
+
+/// A message that was sent, and awaits its confirm.
+pub struct Unconfirmed(Uuid, PublisherConfirm);
 
 impl ExchangePublisher {
     /// The publishers of one subscription share a connection, which only its own queues can slow.
@@ -35,41 +45,51 @@ impl ExchangePublisher {
         Ok(ExchangePublisher {
             channel: channel.confirming().await?,
             exchange: exchange.to_owned(),
+            returned: Mutex::default(),
         })
     }
 
-    /// Publishes in order and awaits the confirms. Returns the ids of those that no binding wanted.
-    pub async fn publish(&self, messages: Vec<Outgoing>) -> Result<Vec<Uuid>> {
-        let mut confirms = Vec::with_capacity(messages.len());
-        for message in messages {
-            let mut headers = FieldTable::default();
-            for (name, value) in message.headers {
-                headers.insert(name.into(), AMQPValue::LongString(value.into()));
-            }
-            let mut properties = BasicProperties::default()
-                .with_delivery_mode(PERSISTENT)
-                .with_message_id(message.id.to_string().into())
-                .with_headers(headers);
-            if let Some(content_type) = message.content_type {
-                properties = properties.with_content_type(content_type.into());
-            }
-            let (key, body) = (&message.routing_key, &message.body);
-            confirms
-                .push(self.channel.publish_mandatory(&self.exchange, key, body, properties).await?);
-        }
-        let mut unroutable = Vec::new();
-        for confirm in confirms {
+    /// Sends the messages in order, and does not wait for their confirms.
+    pub async fn send(&self, messages: Vec<Outgoing>) -> Result<Vec<Unconfirmed>> {
+        let each =
+            messages.iter().map(|it| (it.routing_key.as_str(), &it.body[..], it.properties()));
+        let confirms = self.channel.publish_mandatory(&self.exchange, each).await?;
+        Ok(messages.iter().zip(confirms).map(|(it, confirm)| Unconfirmed(it.id, confirm)).collect())
+    }
+
+    /// Awaits the confirms. Returns the ids of the messages that no binding wanted.
+    pub async fn confirm(&self, sent: Vec<Unconfirmed>) -> Result<HashSet<Uuid>> {
+        let (mut returned, mut unroutable) = (self.returned.lock().await, HashSet::new());
+        for Unconfirmed(id, confirm) in sent {
             let confirmation = self.channel.call(confirm).await?;
             ensure!(
                 confirmation.is_ack(),
                 "a queue bound to `{}` refused a message; is it full?",
                 self.exchange
             );
-            // lapin may pin a return on a neighbour's confirm, so the message must say which it is.
-            let returned = confirmation.take_message();
-            let id = returned.and_then(|returned| returned.properties.message_id().clone());
-            unroutable.extend(id.and_then(|id| id.as_str().parse::<Uuid>().ok()));
+            if let Some(message) = confirmation.take_message() {
+                let id = message.properties.message_id().as_ref();
+                returned.extend(id.and_then(|id| id.as_str().parse::<Uuid>().ok()));
+            }
+            unroutable.extend(returned.take(&id));
         }
         Ok(unroutable)
+    }
+}
+
+impl Outgoing {
+    fn properties(&self) -> BasicProperties {
+        let mut headers = FieldTable::default();
+        for (name, value) in &self.headers {
+            headers.insert((*name).into(), AMQPValue::LongString(value.as_str().into()));
+        }
+        let properties = BasicProperties::default()
+            .with_delivery_mode(PERSISTENT)
+            .with_message_id(self.id.to_string().into())
+            .with_headers(headers);
+        match &self.content_type {
+            Some(content_type) => properties.with_content_type(content_type.as_ref().into()),
+            None => properties,
+        }
     }
 }

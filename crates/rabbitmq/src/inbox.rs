@@ -77,7 +77,7 @@ async fn gather(consumer: &mut Consumer) -> Result<Batch> {
             _ => {
                 let body = packing::unpack(delivery);
                 bytes += body.len();
-                bodies.push(body);
+                bodies.push(body.into());
             }
         }
         arrived = if bytes < BATCH_BYTES { next(consumer).now_or_never() } else { None };

@@ -82,16 +82,15 @@ impl Sender for QueueSender {
     async fn send(&self, bodies: &[Bytes], serials: &[Serial]) -> Result<Confirmation> {
         let route = self.route().await?;
         let returns = route.returns.load(Ordering::Relaxed);
-        let mut confirms = Vec::with_capacity(bodies.len());
-        for (index, body) in bodies.iter().enumerate() {
+        let message = |index: usize| {
             let mut properties = packing::properties();
             if let Some(&serial) = serials.get(index) {
                 properties = properties.with_headers(serial::headers(serial));
             }
-            let key = self.sink.as_str();
-            let confirm = route.channel.publish_mandatory(&route.name, key, body, properties).await;
-            confirms.push(confirm?);
-        }
+            (self.sink.as_str(), &bodies[index][..], properties)
+        };
+        let messages = (0..bodies.len()).map(message);
+        let confirms = route.channel.publish_mandatory(&route.name, messages).await?;
         Ok(route.outcome(confirms, returns, Instant::now()).boxed())
     }
 }

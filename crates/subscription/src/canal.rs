@@ -2,13 +2,35 @@
 
 use anyhow::Result;
 use chrono::Utc;
-use rowrelay_change::{LoggedDdl, Op, Row};
+use rowrelay_change::{LoggedDdl, Op, Row, Version};
 use rowrelay_schema::{Column, Zone, canal};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::format::Event;
 
-pub fn write(&Event { change, schema, database, zone, .. }: &Event) -> Result<Value> {
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FlatMessage<'a> {
+    data: Option<[Row; 1]>,
+    database: &'a str,
+    es: i64,
+    gtid: &'a str,
+    id: Version,
+    is_ddl: bool,
+    mysql_type: Option<Row>,
+    old: Option<[Row; 1]>,
+    pk_names: Option<Vec<&'a str>>,
+    sql: &'a str,
+    sql_type: Option<Row>,
+    table: &'a str,
+    ts: i64,
+    r#type: String,
+}
+
+pub fn of<'a>(
+    &Event { change, schema, database, zone, .. }: &Event<'a>,
+) -> Result<FlatMessage<'a>> {
     let row = match &change.row {
         Some(row) => row,
         None => &schema.key_columns(&change.key)?,
@@ -27,45 +49,38 @@ pub fn write(&Event { change, schema, database, zone, .. }: &Event) -> Result<Va
         row.columns().map(|name| (name, canal::text(schema, row, name, zone).into())).collect()
     };
     let each_column = |describe: &dyn Fn(&Column) -> Value| -> Row {
-        schema.columns.iter().map(|column| (column.name.clone(), describe(column))).collect()
+        schema.columns.iter().map(|column| (&column.name, describe(column))).collect()
     };
     // Canal lists them in the order of the table's columns, and not in that of the key.
-    let mut key_names = Vec::from_iter(schema.key.iter().map(|column| &column.name));
-    key_names.sort_by_key(|name| schema.columns.iter().position(|column| column.name == **name));
-    Ok(json!({
-        "database": database,
-        "table": schema.table.table,
-        "type": change.op.as_str().to_uppercase(),
-        "data": [as_text(row)],
-        "old": (change.op == Op::Update).then(|| [as_text(old)]),
-        "pkNames": key_names,
-        "mysqlType": each_column(&|column| column.declared.as_str().into()),
-        "sqlType": each_column(&|column| canal::jdbc_type(column, &row[&column.name]).into()),
-        "es": change.written_at.timestamp_millis(),
-        "ts": Utc::now().timestamp_millis(),
-        "id": change.version,
-        "isDdl": false,
-        "sql": "",
-        "gtid": "",
-    }))
+    let mut key_names = Vec::from_iter(schema.key.iter().map(|column| column.name.as_str()));
+    key_names.sort_by_key(|name| schema.columns.iter().position(|column| column.name == *name));
+    Ok(FlatMessage {
+        database,
+        table: &schema.table.table,
+        r#type: change.op.as_str().to_uppercase(),
+        data: Some([as_text(row)]),
+        old: (change.op == Op::Update).then(|| [as_text(old)]),
+        pk_names: Some(key_names),
+        mysql_type: Some(each_column(&|column| column.declared.as_str().into())),
+        sql_type: Some(each_column(&|column| canal::jdbc_type(column, &row[&column.name]).into())),
+        es: change.written_at.timestamp_millis(),
+        ts: Utc::now().timestamp_millis(),
+        id: change.version,
+        ..FlatMessage::default()
+    })
 }
 
 /// A statement has no rows, and Canal says nothing of its table's columns.
-pub fn write_ddl(ddl: &LoggedDdl) -> Value {
-    json!({
-        "database": ddl.schema,
-        "table": ddl.table,
-        "type": ddl.kind,
-        "data": null,
-        "old": null,
-        "pkNames": null,
-        "mysqlType": null,
-        "sqlType": null,
-        "es": ddl.written_at.timestamp_millis(),
-        "ts": Utc::now().timestamp_millis(),
-        "id": ddl.version,
-        "isDdl": true,
-        "sql": ddl.sql,
-        "gtid": "",
-    })
+pub fn of_ddl(ddl: &LoggedDdl) -> FlatMessage<'_> {
+    FlatMessage {
+        database: &ddl.schema,
+        table: &ddl.table,
+        r#type: ddl.kind.clone(),
+        es: ddl.written_at.timestamp_millis(),
+        ts: Utc::now().timestamp_millis(),
+        id: ddl.version,
+        is_ddl: true,
+        sql: &ddl.sql,
+        ..FlatMessage::default()
+    }
 }

@@ -1,38 +1,72 @@
 //! CloudEvents 1.0, in structured JSON.
 
+use std::borrow::Cow;
+
 use chrono::SecondsFormat;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use rowrelay_change::{Key, Op, Row, Traceparent, Version};
+use rowrelay_expression::Tier;
+use serde::Serialize;
+use uuid::Uuid;
 
 use crate::format::Event;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
-pub fn write(&Event { presented: change, schema, database, tier, .. }: &Event) -> Value {
-    let table = &schema.table.table;
-    let [source_schema, source_table] =
-        [database, table].map(|name| utf8_percent_encode(name, RESERVED));
-    let mut event = json!({
-        "specversion": "1.0",
-        "id": change.id,
-        "source": format!("/rowrelay/{source_schema}/{source_table}"),
-        "type": format!("rowrelay.{}", change.op.as_str()),
-        "time": change.written_at.to_rfc3339_opts(SecondsFormat::Micros, true),
-        "datacontenttype": "application/json",
-        // A CloudEvents integer has 32 bits. Padded, the text sorts as the number does.
-        "sequence": format!("{:020}", change.version.0),
-        "data": {
-            "schema": database, "table": table, "key": change.key, "op": change.op, "version": change.version,
-            "tier": tier, "row": change.row, "old": change.old,
+#[derive(Serialize)]
+pub struct CloudEvent<'a> {
+    specversion: &'a str,
+    id: Uuid,
+    source: String,
+    r#type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<&'a str>,
+    time: String,
+    datacontenttype: &'a str,
+    /// A CloudEvents integer has 32 bits. Padded, the text sorts as the number does.
+    sequence: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traceparent: Option<&'a Traceparent>,
+    data: Data<'a>,
+}
+
+#[derive(Serialize)]
+struct Data<'a> {
+    schema: &'a str,
+    table: &'a str,
+    key: &'a Key,
+    op: Op,
+    version: Version,
+    tier: Tier,
+    row: Option<&'a Row>,
+    old: Option<&'a Row>,
+}
+
+pub fn of<'a>(
+    &Event { presented: change, schema, database, tier, .. }: &Event<'a>,
+) -> CloudEvent<'a> {
+    let (table, key) = (&schema.table.table, change.key.as_str());
+    let escaped = |name| Cow::from(utf8_percent_encode(name, RESERVED));
+    CloudEvent {
+        specversion: "1.0",
+        id: change.id,
+        source: ["/rowrelay/", &escaped(database), "/", &escaped(table)].concat(),
+        r#type: ["rowrelay.", change.op.as_str()].concat(),
+        // The standard allows neither in an attribute.
+        subject: (!key.is_empty() && !key.contains(char::is_control)).then_some(key),
+        time: change.written_at.to_rfc3339_opts(SecondsFormat::Micros, true),
+        datacontenttype: "application/json",
+        sequence: format!("{:020}", change.version.0),
+        traceparent: change.traceparent.as_ref(),
+        data: Data {
+            schema: database,
+            table,
+            key: &change.key,
+            op: change.op,
+            version: change.version,
+            tier,
+            row: change.row.as_ref(),
+            old: change.old.as_ref(),
         },
-    });
-    let key = change.key.as_str();
-    // The standard allows neither in an attribute.
-    if !key.is_empty() && !key.contains(char::is_control) {
-        event["subject"] = key.into();
     }
-    if let Some(traceparent) = &change.traceparent {
-        event["traceparent"] = traceparent.as_str().into();
-    }
-    event
 }

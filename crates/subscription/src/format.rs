@@ -4,7 +4,7 @@ use rowrelay_expression::Tier;
 use rowrelay_mysql::{Table, zone};
 use rowrelay_rabbitmq::Outgoing;
 use rowrelay_schema::{Kind, Schema, Zone};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{canal, cloudevents};
 
@@ -79,9 +79,9 @@ impl Format {
         Ok(Some(Outgoing {
             id: ddl.id,
             routing_key,
-            content_type: Some(CANAL_TYPE.to_owned()),
+            content_type: Some(CANAL_TYPE.into()),
             headers: vec![(VERSION_HEADER, ddl.version.to_string())],
-            body: canal::write_ddl(ddl).to_string().into_bytes(),
+            body: to_json(&canal::of_ddl(ddl))?,
         }))
     }
 
@@ -95,9 +95,9 @@ impl Format {
         let id = || change.key.as_str().parse::<i64>().context("its key does not fit a Java long");
         let (content_type, body) = match self {
             Format::Cloudevents => {
-                ("application/cloudevents+json", cloudevents::write(event).to_string().into_bytes())
+                ("application/cloudevents+json", to_json(&cloudevents::of(event))?)
             }
-            Format::Canal => (CANAL_TYPE, canal::write(event)?.to_string().into_bytes()),
+            Format::Canal => (CANAL_TYPE, to_json(&canal::of(event)?)?),
             Format::Id => {
                 headers.push(("__TypeId__", "java.lang.Long".to_owned()));
                 ("application/json", id()?.to_string().into_bytes())
@@ -111,9 +111,16 @@ impl Format {
         Ok(Outgoing {
             id: change.id,
             routing_key,
-            content_type: Some(content_type.to_owned()),
+            content_type: Some(content_type.into()),
             headers,
             body,
         })
     }
+}
+
+fn to_json(message: &impl Serialize) -> Result<Vec<u8>> {
+    // Most messages fit, and so are not copied as they grow.
+    let mut body = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut body, message)?;
+    Ok(body)
 }

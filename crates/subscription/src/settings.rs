@@ -38,7 +38,7 @@ impl Settings {
     /// Gives a message the content type that the config asks for.
     pub(crate) fn label(&self, mut message: Outgoing) -> Outgoing {
         if let Some(chosen) = &self.content_type {
-            message.content_type = Some(chosen.clone()).filter(|chosen| !chosen.is_empty());
+            message.content_type = (!chosen.is_empty()).then(|| chosen.clone().into());
         }
         message
     }

@@ -1,27 +1,30 @@
 mod check;
 mod message;
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
 use rowrelay_change::{Change, Key, LoggedDdl, Op, SinkName, Version};
-use rowrelay_engine::{Projection, Received, Sink};
+use rowrelay_engine::{Projection, Received, Receiving, Sink};
 use rowrelay_expression::{Expression, Template};
 use rowrelay_mysql::Table;
-use rowrelay_rabbitmq::{Broker, ExchangePublisher, Outgoing};
+use rowrelay_rabbitmq::{Broker, ExchangePublisher, Unconfirmed};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Zone};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::parked::{self, Cause, Parking};
 use rowrelay_state::{installation, sinks};
 use tokio::sync::Mutex;
+use uuid::Uuid;
 
 use crate::columns::{SentColumns, narrow_ddl};
 use crate::{Settings, queues};
 
 const DEFAULT_KEY: &str = "{{ table }}.{{ tier }}.{{ op }}";
+/// The broker works on this many messages while the next are written.
+const SENT_AT_ONCE: usize = 250;
 
 /// One subscription's share of one table.
 pub struct Subscription {
@@ -31,7 +34,7 @@ pub struct Subscription {
     settings: Settings,
     routing_key: Template,
     core: Option<Expression>,
-    exchange: Mutex<Option<(ExchangePublisher, Option<Zone>)>>,
+    exchange: Mutex<Option<(Arc<ExchangePublisher>, Option<Zone>)>>,
     /// Whether MySQL has it on record that a message has reached a queue.
     has_routed: AtomicBool,
 }
@@ -55,22 +58,21 @@ impl Subscription {
             settings,
             routing_key,
             core,
-
             exchange: Mutex::default(),
             has_routed: AtomicBool::default(),
         })
     }
 
-    /// Publishes the messages, and returns the changes of those that reached no queue.
-    async fn publish(
+    /// Awaits the confirms, and returns those of the changes whose messages reached no queue.
+    async fn confirm(
         &self,
         exchange: &ExchangePublisher,
-        messages: Vec<(Change, Outgoing)>,
+        sent: Vec<Unconfirmed>,
+        mut changes: Vec<(Uuid, Key, Version)>,
     ) -> Result<Vec<(Key, Version)>> {
-        let (database, count) = (&self.table.database, messages.len());
-        let (mut changes, messages): (Vec<_>, _) = messages.into_iter().unzip();
-        let returned: HashSet<_> = exchange.publish(messages).await?.into_iter().collect();
-        changes.retain(|change| returned.contains(&change.id));
+        let (database, count) = (&self.table.database, changes.len());
+        let returned = exchange.confirm(sent).await?;
+        changes.retain(|(id, ..)| returned.contains(id));
         if changes.len() < count && !self.has_routed.load(Ordering::Relaxed) {
             memos::note(database, Kind::Routed, &self.settings.name, "").await?;
             self.has_routed.store(true, Ordering::Relaxed);
@@ -79,7 +81,7 @@ impl Subscription {
             memos::add(database, Kind::Unroutable, self.name.as_str(), changes.len() as u64)
                 .await?;
         }
-        Ok(changes.into_iter().map(|change| (change.key, change.version)).collect())
+        Ok(changes.into_iter().map(|(_, key, version)| (key, version)).collect())
     }
 
     /// A row that the change lacks is read as it is now. If it is gone, its delete follows.
@@ -121,7 +123,7 @@ impl Sink for Subscription {
                 .await?;
         queues::declare(&self.table.database, &self.broker, &self.settings).await?;
 
-        *self.exchange.lock().await = Some((exchange, zone));
+        *self.exchange.lock().await = Some((exchange.into(), zone));
         Ok(())
     }
 
@@ -136,7 +138,8 @@ impl Sink for Subscription {
             Ok(Some(message)) => {
                 let exchange = self.exchange.lock().await;
                 let (exchange, _) = exchange.as_ref().context("the sink is not open")?;
-                exchange.publish(vec![self.settings.label(message)]).await.map(drop)
+                let sent = exchange.send(vec![self.settings.label(message)]).await?;
+                exchange.confirm(sent).await.map(drop)
             }
             // It has no row that could be parked and read again.
             Err(_) => {
@@ -147,12 +150,18 @@ impl Sink for Subscription {
     }
 
     async fn receive(&self, changes: Vec<Change>) -> Result<Received> {
+        self.begin(changes).await?.await
+    }
+
+    /// It sends the messages in order. The next batch need not wait for their confirms.
+    async fn begin<'a>(&'a self, changes: Vec<Change>) -> Result<Receiving<'a>> {
         let exchange = self.exchange.lock().await;
         let (exchange, zone) = exchange.as_ref().context("the sink is not open")?;
         let schema = self.table.schema_for(&changes).await?;
         let sent = SentColumns::of(&self.settings, &self.table, &schema)?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
-        let mut received = Received::default();
+        let (mut unconfirmed, mut published, mut received) =
+            (Vec::new(), Vec::new(), Received::default());
         let format = self.settings.format;
         for mut change in changes.into_iter().filter_map(|change| format.arrange(change)) {
             if let Some(sent) = &sent {
@@ -162,7 +171,8 @@ impl Sink for Subscription {
             let Some(change) = self.with_row(&schema, change).await? else { continue };
             match self.message(&schema, sent.as_ref(), *zone, &change) {
                 Ok(Some(message)) => {
-                    messages.push((Change { row: None, old: None, ..change }, message))
+                    messages.push(message);
+                    published.push((change.id, change.key, change.version));
                 }
                 Ok(None) => received.filtered.push((change.key, change.version)),
                 Err(error) => {
@@ -177,16 +187,18 @@ impl Sink for Subscription {
                     ));
                 }
             }
-            // At once, so that only one such row is in memory.
-            if may_be_large {
-                received
-                    .unroutable
-                    .extend(self.publish(exchange, std::mem::take(&mut messages)).await?);
+            // A large row goes at once, so that only one is in memory.
+            if may_be_large || messages.len() == SENT_AT_ONCE {
+                unconfirmed.extend(exchange.send(std::mem::take(&mut messages)).await?);
             }
         }
         failpoint("subscription.before_publish");
-        received.unroutable.extend(self.publish(exchange, messages).await?);
-        parked::park(&self.table.database, self.name.as_str(), &refused).await?;
-        Ok(received)
+        unconfirmed.extend(exchange.send(messages).await?);
+        let exchange = exchange.clone();
+        Ok(Box::pin(async move {
+            let unroutable = self.confirm(&exchange, unconfirmed, published).await?;
+            parked::park(&self.table.database, self.name.as_str(), &refused).await?;
+            Ok(Received { unroutable, ..received })
+        }))
     }
 }

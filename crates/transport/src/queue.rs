@@ -57,7 +57,7 @@ pub trait Inbox: Send + Sync {
 
 /// Unpacked messages, in the order in which they were queued.
 pub struct Batch {
-    pub bodies: Vec<Vec<u8>>,
+    pub bodies: Vec<Bytes>,
     pub receipt: Receipt,
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{Journal, Record, Transport};
 
 const WAITING_RECORDS: usize = 256;
-const WAITING_CHANGES: usize = 50_000;
+const WAITING_CHANGES: usize = 20_000;
 const APPENDED_CHANGES: usize = 10_000;
 /// Records that arrive within this time are appended together.
 const LINGER: Duration = Duration::from_millis(50);
