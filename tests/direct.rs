@@ -2,6 +2,7 @@
 
 mod choosing;
 mod commands;
+mod shortcuts;
 
 use std::convert::Infallible;
 

@@ -4,18 +4,20 @@ use anyhow::Result;
 use rowrelay_change::Capture;
 use rowrelay_engine::{Engine, Plan, Publisher, Route};
 use rowrelay_mysql::{Database, Lease};
+use rowrelay_replication::{Address, Position, Source, Stream, is_position_lost};
 use rowrelay_runtime::{keep_trying, refuse};
 use rowrelay_state::activity::Activity;
 use rowrelay_state::{checkpoint, sinks};
-use tokio::sync::mpsc::{Sender, channel};
+use tokio::sync::mpsc::{Receiver, channel};
+use tokio::sync::oneshot;
+use tokio::task::coop::consume_budget;
 use tokio_util::sync::CancellationToken;
 
 use crate::batch::Batch;
+use crate::fold::Needs;
 use crate::interpreter::Interpreter;
 use crate::publish::Publishing;
 use crate::unmet_requirements;
-use rowrelay_replication::Position;
-use rowrelay_replication::{Address, Source, Stream, is_position_lost};
 
 const ROLE: &str = Lease::BINLOG;
 
@@ -31,6 +33,10 @@ pub(crate) struct Following {
     pub database: Database,
     pub plan: Arc<Plan>,
     pub routes: Vec<Route>,
+    /// For each route.
+    pub needs: Vec<Needs>,
+    /// A broker takes each change as fast as it is read, and `tail` shows them all.
+    pub may_fold: bool,
 }
 
 impl BinlogCapture {
@@ -55,20 +61,25 @@ impl BinlogCapture {
             let plan = plans.borrow_and_update().clone();
             let routes =
                 plan.routes.values().filter(|route| route.table.capture == Capture::Binlog);
-            let following =
-                &Following { database: database.clone(), routes: routes.cloned().collect(), plan };
+            let following = &Following {
+                database: database.clone(),
+                needs: routes.clone().map(|route| Needs::of(route, &plan)).collect(),
+                routes: routes.cloned().collect(),
+                may_fold: engine.is_direct(),
+                plan,
+            };
             following.check().await?;
             let from = following.start(lease).await?;
             // The reconciles that this asks for must begin after that position.
             engine.assign(Capture::Binlog, &following.plan).await?;
             activity.ready("reading");
-            let (batches, to_publish) = channel(1);
+            let (ask, asked) = channel(1);
             let stop = async { _ = self.shutdown.run_until_cancelled(plans.changed()).await };
             let publishing =
                 Publishing { engine, following, lease, publisher: &publisher, activity };
             // What was read before a failure is still published.
             let (read, published) =
-                tokio::join!(self.read(following, from, batches, stop), publishing.run(to_publish));
+                tokio::join!(self.read(following, from, asked, stop), publishing.run(ask));
             published?;
             if read.as_ref().is_err_and(is_position_lost) {
                 following.start_afresh(lease, "the binlog was purged before it was read").await?;
@@ -78,13 +89,13 @@ impl BinlogCapture {
         Ok(())
     }
 
-    /// Fills a batch while the one before is being published. When both are full it stops reading,
-    /// and MySQL waits.
+    /// Fills a batch while the one before is being published, and hands it over when it is asked for.
+    /// With a full one it stops reading, and MySQL waits.
     async fn read(
         &self,
         following: &Following,
         from: Position,
-        batches: Sender<Batch>,
+        mut asked: Receiver<oneshot::Sender<Batch>>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let mut stop = std::pin::pin!(stop);
@@ -92,22 +103,32 @@ impl BinlogCapture {
         let mut interpreter = Interpreter::new(following, &source, from.clone()).await?;
         let mut stream = Stream::open(&source, "", &from).await?;
         tracing::info!(file = from.file, offset = from.offset, "reading the binlog");
-        let mut unsent = false;
-        loop {
+        let (mut unsent, mut is_stopping, mut taker) = (false, false, None);
+        while unsent || !is_stopping {
+            let is_reading = !is_stopping && !interpreter.batch.is_full();
             tokio::select! {
                 biased;
-                () = &mut stop => return Ok(batches.send(interpreter.batch).await?),
-                () = batches.closed() => return Ok(()),
-                event = stream.next_for(|table| interpreter.reads_rows(table)), if !interpreter.batch.is_full() => {
+                () = &mut stop, if !is_stopping => is_stopping = true,
+                next = asked.recv() => match next {
+                    Some(next) => taker = Some(next),
+                    None => break,
+                },
+                event = stream.next_for(|table| interpreter.reads_rows(table)), if is_reading => {
                     interpreter.read(&event?).await?;
                     unsent = true;
+                    if taker.is_none() && interpreter.batch.is_full() {
+                        interpreter.batch.fold();
+                    }
                 }
-                room = batches.reserve(), if unsent => {
-                    room?.send(std::mem::take(&mut interpreter.batch));
+                // This waits too when the stream has only let other tasks run, and has more to give.
+                () = consume_budget(), if unsent && taker.is_some() => {
+                    interpreter.batch.fold();
+                    taker.take().map(|taker| taker.send(std::mem::take(&mut interpreter.batch)));
                     unsent = false;
                 }
             }
         }
+        Ok(())
     }
 }
 

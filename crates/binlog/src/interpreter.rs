@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use rowrelay_change::{Change, Version};
+use rowrelay_change::{Change, RawRow, Version};
 use rowrelay_mysql::Lease;
 use rowrelay_replication::{
     Begin, Content, Definitions, Event, Position, ROLLED_BACK, Reach, Source, Tracker,
@@ -22,6 +22,9 @@ use crate::Cascades;
 use crate::batch::{Batch, Saving};
 use crate::capture::Following;
 use crate::rows::Logged;
+
+/// Table ids are not reused while the server runs, so the cache is emptied now and then.
+const MOST_TABLES: usize = 10_000;
 
 /// Reads events in order, and fills a batch with what they mean.
 pub struct Interpreter<'a> {
@@ -59,7 +62,7 @@ struct Transaction {
 }
 
 impl Transaction {
-    fn change(&mut self, Logged { key, op, row, old, moved }: Logged) -> Change {
+    fn change(&mut self, Logged { key, op, row, old, moved }: Logged) -> Change<RawRow> {
         self.changes += 1;
         Change {
             id: Uuid::new_v5(&self.id, &self.changes.to_be_bytes()),
@@ -127,6 +130,9 @@ impl<'a> Interpreter<'a> {
             Content::Idle | Content::Nothing => {}
         }
         if step.is_boundary {
+            if self.tables.len() > MOST_TABLES {
+                self.tables.clear();
+            }
             if let Some(transaction) = self.transaction.take() {
                 self.batch.call = self.batch.call.max(transaction.call);
                 saving = saving.max(transaction.saving);

@@ -8,9 +8,11 @@ mod advice;
 mod batch;
 mod capture;
 mod cascades;
+mod fold;
 mod interpreter;
 mod publish;
 mod requirements;
+mod reserve;
 mod rows;
 
 pub use advice::costly_cascades;

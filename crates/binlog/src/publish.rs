@@ -1,25 +1,28 @@
 //! Gives the batches their versions, publishes them, and moves the checkpoint once they are confirmed.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowrelay_change::{Capture, Op};
+use rowrelay_change::Capture;
 use rowrelay_engine::{Engine, Published, Publisher, Route};
 use rowrelay_mysql::{Lease, versions};
 use rowrelay_runtime::failpoint;
 use rowrelay_state::activity::Activity;
-use rowrelay_state::{assignment, checkpoint};
-use tokio::sync::mpsc::{Receiver, channel};
+use rowrelay_state::checkpoint;
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use crate::batch::{Batch, Saving};
 use crate::capture::Following;
+use crate::reserve::Reserve;
 
 /// After a crash, about this much is published again.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// How many batches may await their confirmation. They no longer hold their rows.
 const UNCONFIRMED: usize = 1024;
+/// A large batch lets go of its rows as it is published.
+const PUBLISHED_AT_ONCE: usize = 4000;
 
 pub(crate) struct Publishing<'a> {
     pub engine: &'a Engine,
@@ -30,36 +33,44 @@ pub(crate) struct Publishing<'a> {
 }
 
 impl Publishing<'_> {
-    pub async fn run(&self, mut batches: Receiver<Batch>) -> Result<()> {
+    /// It asks the reader for each batch, until the reader has ended.
+    pub async fn run(&self, ask: Sender<oneshot::Sender<Batch>>) -> Result<()> {
         let (sent, to_confirm) = channel(UNCONFIRMED);
         let send = async move {
-            while let Some(mut batch) = batches.recv().await {
-                sent.send((self.send(&mut batch).await?, batch)).await?;
+            let mut reserve = Reserve::default();
+            loop {
+                let (taker, taken) = oneshot::channel();
+                ask.send(taker).await.ok();
+                let Ok(mut batch) = taken.await else { return Ok(()) };
+                sent.send((self.send(&mut batch, &mut reserve).await?, batch)).await?;
             }
-            Ok(())
         };
         tokio::try_join!(send, self.confirm(to_confirm)).map(drop)
     }
 
     /// The rows go first. The reconciles then draw higher versions, and read newer rows.
-    async fn send(&self, batch: &mut Batch) -> Result<Vec<Published>> {
+    async fn send(&self, batch: &mut Batch, reserve: &mut Reserve) -> Result<Vec<Published>> {
         let Following { routes, plan, .. } = self.following;
+        reserve.pass(batch);
         if !batch.changes.is_empty() || !batch.notices.is_empty() {
             self.activity.busy();
             failpoint("binlog.after_read");
-            self.give_versions(batch).await?;
+            reserve.give(batch, self.following, self.lease).await?;
             failpoint("binlog.after_draw");
         }
         let mut published = Vec::new();
         for (route, changes) in std::mem::take(&mut batch.changes) {
-            published.push(self.publisher.publish(&routes[route], &changes).await?);
+            let mut changes = changes.into_iter();
+            while changes.len() > 0 {
+                let some = Vec::from_iter(changes.by_ref().take(PUBLISHED_AT_ONCE));
+                published.push(self.publisher.publish(&routes[route], &some).await?);
+            }
         }
         for (route, changes) in std::mem::take(&mut batch.notices) {
             published.push(self.publisher.notify(&routes[route], &changes).await?);
         }
         for (route, mut ddl) in std::mem::take(&mut batch.ddl) {
-            let fed = Vec::from_iter(&routes[route].sinks);
-            ddl.version = assignment::draw_for_binlog(self.lease, 1, &fed).await?[0];
+            ddl.version = reserve.draw(route, self.following, self.lease).await?;
             published.push(self.publisher.publish_ddl(&routes[route], &ddl).await?);
         }
         for (&route, reason) in &batch.store_reconciles {
@@ -146,34 +157,5 @@ impl Publishing<'_> {
         });
         versions::request_refreshes(database, &refreshes).await?;
         versions::request_rereads(database, &rereads).await
-    }
-
-    /// The first change to each key gets the first version, its second change the second, and so on.
-    async fn give_versions(&self, batch: &mut Batch) -> Result<()> {
-        let mut counts = HashMap::<_, usize>::new();
-        let mut turns = Vec::new();
-        for (route, changes) in &batch.changes {
-            for change in changes {
-                // A change of the key may be sent as one update, which must be the newest of both keys.
-                let other = change.moved.as_ref().filter(|_| change.op == Op::Delete);
-                let other = other.and_then(|key| counts.get(&(route, key))).copied().unwrap_or(0);
-                let count = counts.entry((route, &change.key)).or_default();
-                let turn = other.max(*count);
-                *count = turn + 1;
-                if let (Op::Delete, Some(key)) = (change.op, &change.moved) {
-                    counts.insert((route, key), turn);
-                }
-                turns.push(turn);
-            }
-        }
-        let fed: Vec<_> =
-            batch.changes.keys().flat_map(|&route| &self.following.routes[route].sinks).collect();
-        let needed = turns.iter().max().map_or(1, |last| last + 1);
-        let drawn = assignment::draw_for_binlog(self.lease, needed, &fed).await?;
-        for (change, turn) in batch.changes.values_mut().flatten().zip(turns) {
-            change.version = drawn[turn];
-        }
-        batch.notices.values_mut().flatten().for_each(|change| change.version = drawn[0]);
-        Ok(())
     }
 }

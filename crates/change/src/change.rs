@@ -5,10 +5,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Key, Row, Traceparent};
-
-/// A row as JSON text.
-pub type RawRow = Box<serde_json::value::RawValue>;
+use crate::{AnyRow, Key, Row, Traceparent};
 
 /// An id from the outbox's auto-increment counter. For one key, higher is newer.
 #[derive(
@@ -73,6 +70,47 @@ pub struct Change<R = Row> {
     /// The other key, in the delete and the insert that stand for a change of the primary key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved: Option<Key>,
+}
+
+impl<R: AnyRow> Change<R> {
+    /// Writes it as JSON, unless its rows make that longer than `most_bytes`. They are then left out.
+    pub fn write_json(&self, out: &mut Vec<u8>, most_bytes: usize) -> serde_json::Result<()> {
+        let Change { id, op, version, written_at, .. } = *self;
+        let (key, traceparent, moved) = (&self.key, self.traceparent.as_ref(), self.moved.as_ref());
+        let start = out.len();
+        let written_at = written_at.timestamp_micros();
+        serde_json::to_writer(
+            &mut *out,
+            &Head { id, key, op, version, written_at, traceparent, moved },
+        )?;
+        out.pop();
+        let head = out.len();
+        for (member, row) in [(r#","row":"#, &self.row), (r#","old":"#, &self.old)] {
+            if let Some(row) = row {
+                out.extend_from_slice(member.as_bytes());
+                row.write_json(out)?;
+            }
+        }
+        if out.len() - start > most_bytes {
+            out.truncate(head);
+        }
+        out.push(b'}');
+        Ok(())
+    }
+}
+
+/// All of a change but its rows.
+#[derive(Serialize)]
+struct Head<'a> {
+    id: Uuid,
+    key: &'a Key,
+    op: Op,
+    version: Version,
+    written_at: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traceparent: Option<&'a Traceparent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved: Option<&'a Key>,
 }
 
 impl Change {

@@ -1,7 +1,7 @@
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Change, LoggedDdl, TableName};
+use crate::{AnyRow, Change, LoggedDdl, TableName};
 
 /// Changes of one table, as they travel to the sinks.
 #[derive(Debug, Deserialize)]
@@ -38,7 +38,7 @@ impl Message {
     /// Packs changes into message bodies, keeping their order. Each comes with its number of changes.
     pub fn encode(
         table: &TableName,
-        changes: &[Change<impl Serialize + Clone>],
+        changes: &[Change<impl AnyRow>],
     ) -> serde_json::Result<Vec<(Vec<u8>, u64)>> {
         let opening =
             format!(r#"{{"format":{},"table":{},"changes":["#, Message::FORMAT, json!(table));
@@ -50,15 +50,7 @@ impl Message {
             body.extend_from_slice(opening.as_bytes());
             let mut count = 0;
             while let Some(change) = changes.next_if(|_| body.len() < Message::TARGET_BYTES) {
-                let start = body.len();
-                serde_json::to_writer(&mut body, change)?;
-                if body.len() - start > Message::CHANGE_BYTES {
-                    body.truncate(start);
-                    serde_json::to_writer(
-                        &mut body,
-                        &Change { row: None, old: None, ..change.clone() },
-                    )?;
-                }
+                change.write_json(&mut body, Message::CHANGE_BYTES)?;
                 body.push(b',');
                 count += 1;
             }

@@ -25,7 +25,7 @@ impl Payload<RawRow> {
     pub fn decode(bytes: &[u8]) -> Option<Payload<RawRow>> {
         let payload: Payload<RawRow> = serde_json::from_slice(bytes).ok()?;
         let objects =
-            payload.old.iter().chain([&payload.row]).all(|row| row.get().starts_with('{'));
+            payload.old.iter().chain([&payload.row]).all(|row| row.as_bytes().starts_with(b"{"));
         ((1..=FORMAT).contains(&payload.format) && objects).then_some(payload)
     }
 
@@ -34,17 +34,17 @@ impl Payload<RawRow> {
         self,
         edit: impl FnOnce(&mut Row, Option<&mut Row>) -> bool,
     ) -> Option<Payload<RawRow>> {
-        let parse = |raw: &RawRow| serde_json::from_str::<Row>(raw.get());
         let (mut row, mut old) =
-            (parse(&self.row).ok()?, self.old.as_ref().map(parse).transpose().ok()?);
+            (self.row.parse()?, transpose(self.old.as_ref().map(RawRow::parse))?);
         if !edit(&mut row, old.as_mut()) {
             return None;
         }
-        let raw = serde_json::value::to_raw_value::<Row>;
-        Some(Payload {
-            format: FORMAT,
-            row: raw(&row).ok()?,
-            old: old.as_ref().map(raw).transpose().ok()?,
-        })
+        let old = transpose(old.as_ref().map(RawRow::of))?;
+        Some(Payload { format: FORMAT, row: RawRow::of(&row)?, old })
     }
+}
+
+/// `None` if there was something, and it has failed.
+fn transpose<T>(attempt: Option<Option<T>>) -> Option<Option<T>> {
+    attempt.map_or(Some(None), |result| result.map(Some))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::Json;
 
 /// The member of the JSON object that holds the details. No column can have this name.
-const DETAILS: &str = "";
+pub(crate) const DETAILS: &str = "";
 
 /// A row's values by column name, in the table's order. It is a JSON object.
 ///

@@ -11,13 +11,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use bytes::Bytes;
-use rowrelay_change::{Capture, Change, LoggedDdl, Message, SinkName, TableName};
+use rowrelay_change::{AnyRow, Capture, Change, LoggedDdl, Message, SinkName, TableName};
 use rowrelay_runtime::failpoint;
 use rowrelay_state::deliveries::{self, Sent};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::sinks::{self, Sinks};
 use rowrelay_transport::{Brief, Journal, Record};
-use serde::Serialize;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
@@ -91,7 +90,7 @@ impl Publisher {
     pub async fn publish(
         &self,
         route: &Route,
-        changes: &[Change<impl Serialize + Clone + Sync>],
+        changes: &[Change<impl AnyRow>],
     ) -> Result<Published> {
         self.publish_rows(route, &Vec::from_iter(route.all_sinks()), changes).await
     }
@@ -102,7 +101,11 @@ impl Publisher {
     }
 
     /// Tells the route's dependents of changes that came with no row.
-    pub async fn notify(&self, route: &Route, changes: &[Change]) -> Result<Published> {
+    pub async fn notify(
+        &self,
+        route: &Route,
+        changes: &[Change<impl AnyRow>],
+    ) -> Result<Published> {
         let (table, mut published) = (&route.table.name, Published::default());
         let messages = self.pack(Message::encode(table, changes)?)?;
         for sink in route.dependent_sinks() {
@@ -132,7 +135,7 @@ impl Publisher {
         &self,
         route: &Route,
         sinks: &[&SinkName],
-        changes: &[Change<impl Serialize + Clone + Sync>],
+        changes: &[Change<impl AnyRow>],
     ) -> Result<Published> {
         let (table, mut published) = (&route.table.name, Published::default());
         if changes.is_empty() {

@@ -54,6 +54,12 @@ pub fn read<'a>(event: &'a RowsEventData<'a>, layout: &Layout) -> Result<Vec<Ima
     Ok(rows)
 }
 
+/// The first value of the first row that an event inserts, for a table that starts with a BIGINT.
+pub fn first_id(event: &RowsEventData) -> Option<u64> {
+    let nulls = event.columns_after_image()?.count_ones().div_ceil(8);
+    Some(u64::from_le_bytes(*event.rows_data().get(nulls..)?.first_chunk()?))
+}
+
 impl<'a> Image<'a> {
     fn read(
         data: &mut &'a [u8],
@@ -91,7 +97,11 @@ impl<'a> Image<'a> {
                 true => Cell::Bytes(field.stored.take(data)?),
             })
         };
-        layout.fields.iter().zip(logged).map(cell).collect::<Option<_>>().map(Image)
+        let mut cells = Vec::with_capacity(logged.len());
+        for cell in layout.fields.iter().zip(logged).map(cell) {
+            cells.push(cell?);
+        }
+        Some(Image(cells))
     }
 
     fn has_ended(&self, layout: &Layout) -> bool {
@@ -127,9 +137,8 @@ impl<'a> Image<'a> {
     }
 
     pub fn key(&self, layout: &Layout) -> Option<Key> {
-        let key = &layout.schema.key;
-        let row = self.row(layout, |_, name| key.iter().any(|column| column.name == name))?;
-        (!key.is_empty()).then(|| layout.schema.key_of(&row))
+        let row = self.row(layout, |place, _| layout.key_places.contains(&place))?;
+        (!row.is_empty()).then(|| layout.schema.key_of(&row))
     }
 
     /// This image, with what it lacks taken from `earlier`. Right for key columns, which are logged if they change.

@@ -22,6 +22,8 @@ pub struct Layout {
     pub fields: Vec<Field>,
     /// It has only the key, to build keys with. That is empty if the table had no such key.
     pub schema: Schema,
+    /// Which of the fields make up that key.
+    pub key_places: Vec<usize>,
     /// In a table of MariaDB's with system versioning, the field that tells past rows from present ones.
     pub row_end: Option<usize>,
 }
@@ -107,7 +109,9 @@ impl Layout {
                 if field.stored.is_bytes() { Kind::Binary { width: None } } else { Kind::Json };
             Some(Column { kind, ..Column::new(field.name.clone(), String::new(), None, None) })
         };
-        let key = names.iter().map(column).collect::<Option<_>>().unwrap_or_default();
-        Layout { fields, schema: Schema::new(table, Vec::new(), key), row_end }
+        let key: Vec<_> = names.iter().map(column).collect::<Option<_>>().unwrap_or_default();
+        let is_key = |&place: &usize| key.iter().any(|column| column.name == fields[place].name);
+        let key_places = (0..fields.len()).filter(is_key).collect();
+        Layout { fields, key_places, schema: Schema::new(table, Vec::new(), key), row_end }
     }
 }

@@ -4,6 +4,8 @@
 mod mariadb;
 pub mod temporal;
 
+use std::borrow::Cow;
+
 use mysql_common::binlog::decimal::{Decimal, decimal_bin_size};
 use mysql_common::constants::ColumnType;
 use rowrelay_schema::Kind;
@@ -147,6 +149,16 @@ impl Stored {
         };
         let detail = if has_decimal { json::exact_text(raw) } else { self.detail(raw, &value) };
         Some((value, detail))
+    }
+
+    /// The value of a text column, with no copy. `None` for any other, and where [`Stored::read`] gives none.
+    pub fn plain_text<'a>(&self, kind: &Kind, raw: &'a [u8]) -> Option<Cow<'a, str>> {
+        match (self, kind) {
+            (Stored::Text { charset, .. }, Kind::Text { .. }) if !self.is_bytes() => {
+                charset.decode(raw)
+            }
+            _ => None,
+        }
     }
 
     fn decode(&self, raw: &[u8]) -> Option<Value> {

@@ -55,7 +55,7 @@ impl Schema {
     pub fn key_of_payload(&self, text: &str, row: &RawRow) -> Result<Key, MalformedKey> {
         // The writer may not know of the config's `key`, and name the row by its primary key.
         if self.index.as_deref().is_some_and(|index| index != PRIMARY)
-            && let Ok(row) = serde_json::from_str::<Row>(row.get())
+            && let Some(row) = row.parse()
             && self.key.iter().all(|part| row.get(&part.name).is_some())
         {
             return self.parse_key(self.key_of(&row).as_str());
@@ -63,13 +63,12 @@ impl Schema {
         let typed = self.parse_key(text)?;
         // The second test saves parsing the row of nearly every payload.
         let member = |column: &Column| format!("{}:{}", json!(column.name), json!(typed));
-        if !self.key_has_spellings()
-            || matches!(&self.key[..], [column] if row.get().contains(&member(column)))
-        {
+        let has =
+            |member: String| str::from_utf8(row.as_bytes()).is_ok_and(|it| it.contains(&member));
+        if !self.key_has_spellings() || matches!(&self.key[..], [column] if has(member(column))) {
             return Ok(typed);
         }
-        let row = serde_json::from_str(row.get()).ok();
-        let stored = row.and_then(|row| self.parse_key(self.key_of(&row).as_str()).ok());
+        let stored = row.parse().and_then(|row| self.parse_key(self.key_of(&row).as_str()).ok());
         let is_respelled =
             |key: &Key| *key != typed && self.plain_spelling(key) == self.plain_spelling(&typed);
         Ok(stored.filter(is_respelled).unwrap_or(typed))
@@ -113,6 +112,9 @@ impl Schema {
         let plain = |(column, part): (&Column, Part)| match (&column.kind, part.value) {
             (Kind::Text { collation, .. }, Value::String(text)) if collation.ends_with("_bin") => {
                 text.trim_end_matches(' ').into()
+            }
+            (Kind::Text { .. }, Value::String(text)) if text.is_ascii() => {
+                text.trim_end_matches(' ').to_ascii_lowercase().into()
             }
             (Kind::Text { .. }, Value::String(text)) => {
                 let letters: String = text

@@ -80,7 +80,7 @@ impl Interpreter<'_> {
 
     /// For an insert that will come as a refresh, from which a store cannot tell that a cascade may
     /// have deleted an earlier row of its key.
-    pub(super) fn doubt_insert(&mut self, route: usize, layout: &Layout, images: &Images) {
+    pub(super) fn note_refreshed_insert(&mut self, route: usize, layout: &Layout, images: &Images) {
         let Route { table, sinks, .. } = &self.following.routes[route];
         let Images { before, after: Some(after) } = images else { return };
         if self.cascades.has_children(&table.name)

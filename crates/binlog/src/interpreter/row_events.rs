@@ -2,19 +2,16 @@
 
 use anyhow::{Result, bail};
 use mysql_common::binlog::events::{RowsEventData, TableMapEvent};
-use rowrelay_change::{Key, Op, TableName};
+use rowrelay_change::{Key, Op, TableName, Version};
 use rowrelay_engine::Route;
 use rowrelay_schema::{Schema, TableKey};
 use rowrelay_state::checkpoint;
 
 use super::{Interpreter, Transaction};
 use crate::batch::Saving;
-use crate::rows;
+use crate::rows::{self, Shown};
 use rowrelay_replication::Layout;
 use rowrelay_replication::image::{self, Images};
-
-/// Table ids are not reused while the server runs, so the cache is emptied now and then.
-const MOST_TABLES: usize = 10_000;
 
 /// A table as the binlog last described it.
 pub struct Mapped {
@@ -24,6 +21,8 @@ pub struct Mapped {
     route: Option<usize>,
     /// `None` if its rows are of no interest, or cannot be read.
     layout: Option<Layout>,
+    /// `None` if its rows must be refreshed, which tells whether they are safe to pass on.
+    shown: Option<Shown>,
     /// Whether it has a virtual column that its writer computed in its own time zone.
     follows_zone: bool,
 }
@@ -41,8 +40,9 @@ impl Interpreter<'_> {
         if route.is_none() {
             self.wait_if_wanted(&name).await?;
         }
-        let of_interest =
-            route.is_some() || self.is_checkpoint(&name) || self.cascades.has_children(&name);
+        let of_interest = route.is_some()
+            || self.is_own(&name, checkpoint::TABLE)
+            || self.cascades.has_children(&name);
         let followed = route.map(|route| &self.following.routes[route]);
         let key = followed.map_or(&TableKey::Primary, |route| &route.table.key);
         let layout = match of_interest {
@@ -51,15 +51,14 @@ impl Interpreter<'_> {
         };
         // The table's next rows may have names again, under the same table id.
         let raw = if of_interest && layout.is_none() { &[] } else { raw };
+        let shown =
+            layout.as_ref().zip(followed).and_then(|(it, route)| Shown::of(it, &route.table));
         let follows_zone = layout.is_some()
             && followed.is_some_and(may_reread)
             && self.describe(&name).await?.is_some_and(|schema| schema.follows_zone());
-        if self.tables.len() >= MOST_TABLES {
-            self.tables.retain(|_, mapped| mapped.layout.is_some());
-        }
         self.tables.insert(
             map.table_id(),
-            Mapped { described_by: raw.to_vec(), name, route, layout, follows_zone },
+            Mapped { described_by: raw.to_vec(), name, route, layout, shown, follows_zone },
         );
         Ok(())
     }
@@ -83,16 +82,18 @@ impl Interpreter<'_> {
             transaction.saving = transaction.saving.max(Saving::Soon);
             transaction.routes.extend(mapped.route);
         }
+        if event.columns_before_image().is_none() && self.is_own(&mapped.name, "rowrelay_outbox") {
+            // A large payload comes without its row, and its id may be any.
+            let id = Version(image::first_id(event).unwrap_or(u64::MAX));
+            self.batch.highest_outbox_id = self.batch.highest_outbox_id.max(Some(id));
+        }
         self.cascade(&mapped.name, event, images.as_ref());
         match (mapped.route, &images) {
             (Some(route), Some((layout, images))) => {
-                self.batch.bytes += event.rows_data().len();
-                if let Some(held) = self.held(route) {
-                    held.bytes += event.rows_data().len();
+                if self.following.may_fold {
+                    self.batch.allow_folding(route, self.following.needs[route]);
                 }
-                images
-                    .iter()
-                    .for_each(|images| self.row(route, layout, images, mapped.follows_zone));
+                images.iter().for_each(|images| self.row(route, layout, images, &mapped));
             }
             (Some(route), None) => {
                 let reason = "its rows were logged in a form that cannot be read";
@@ -101,7 +102,7 @@ impl Interpreter<'_> {
                     held.reconciles.insert(route, reason);
                 }
             }
-            (None, Some((layout, images))) if self.is_checkpoint(&mapped.name) => {
+            (None, Some((layout, images))) if self.is_own(&mapped.name, checkpoint::TABLE) => {
                 self.hear_call(layout, images)
             }
             (None, _) => {}
@@ -109,17 +110,14 @@ impl Interpreter<'_> {
         self.tables.insert(event.table_id(), mapped);
     }
 
-    fn row(&mut self, route: usize, layout: &Layout, images: &Images, follows_zone: bool) {
+    fn row(&mut self, route: usize, layout: &Layout, images: &Images, mapped: &Mapped) {
         let Route { table, sinks, .. } = &self.following.routes[route];
-        // An excluded column that is missing may be there under a new name. A refresh will say so.
-        let safe =
-            !table.columns.may_hide_excluded(layout.fields.iter().map(|field| field.name.as_str()));
-        let changes = self.transaction.as_mut().filter(|_| safe).and_then(|transaction| {
-            let logged = rows::changes(images, layout, table)?;
+        let changes = self.transaction.as_mut().and_then(|transaction| {
+            let logged = rows::changes(images, layout, table, mapped.shown.as_ref()?)?;
             Some(Vec::from_iter(logged.into_iter().map(|logged| transaction.change(logged))))
         });
         if changes.is_none() || self.transaction.as_ref().is_some_and(|open| open.xa.is_some()) {
-            self.doubt_insert(route, layout, images);
+            self.note_refreshed_insert(route, layout, images);
         }
         let keys = || rows::keys(images, layout, table);
         match &self.transaction {
@@ -135,7 +133,7 @@ impl Interpreter<'_> {
                     }
                 }
             }
-            Some(Transaction { in_plain_zone: false, .. }) if follows_zone => {
+            Some(Transaction { in_plain_zone: false, .. }) if mapped.follows_zone => {
                 let upserts = changes.iter().flatten().filter(|change| change.op != Op::Delete);
                 self.reread(route, upserts.map(|change| change.key.clone()));
                 // The change still goes first, as a refresh knows nothing of the old values.
@@ -189,8 +187,8 @@ impl Interpreter<'_> {
         self.following.routes.iter().position(|route| fold(&route.table.name) == wanted)
     }
 
-    fn is_checkpoint(&self, name: &TableName) -> bool {
-        name.table == checkpoint::TABLE
+    fn is_own(&self, name: &TableName, table: &str) -> bool {
+        name.table == table
             && name.schema_or("").eq_ignore_ascii_case(self.following.database.name())
     }
 }

@@ -58,7 +58,7 @@ impl Interpreter<'_> {
         for (route, changes) in batch.changes {
             self.batch.notices.entry(route).or_default().extend(changes);
         }
-        self.batch.bytes += batch.bytes;
+        self.batch.weight += batch.weight;
         self.batch.refreshes.extend(batch.refreshes);
         self.batch.dependent_reconciles.extend(batch.reconciles);
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use rowrelay_fuzz::{check, json, mutated, text};
 
 use super::*;
-use crate::{Key, Payload, Row, Version};
+use crate::{AnyRow, Key, Payload, Row, Version};
 
 fn row() -> impl Strategy<Value = Row> {
     let column = text().prop_filter("every column has a name", |name| !name.is_empty());
@@ -21,7 +21,7 @@ fn changes() -> impl Strategy<Value = Vec<Change>> {
     vec(change, 1..3)
 }
 
-fn encode(changes: &[Change<impl Serialize + Clone>]) -> Vec<u8> {
+fn encode(changes: &[Change<impl AnyRow>]) -> Vec<u8> {
     let bodies = Message::encode(&"shop.orders".parse().unwrap(), changes).unwrap();
     bodies.into_iter().flat_map(|(body, _)| body).collect()
 }
@@ -71,7 +71,7 @@ fn a_damaged_payload_is_refused_or_cannot_break_out_of_its_change() {
     let written = row().prop_map(|row| serde_json::to_vec(&Payload::new(row, None)).unwrap());
     check(mutated(written), |bytes| {
         let Some(Payload { row, old, .. }) = Payload::decode(&bytes) else { return };
-        let Ok(parsed) = serde_json::from_str::<Row>(row.get()) else { return };
+        let Some(parsed) = row.parse() else { return };
         let sent = Change::observed(1.into(), Some(parsed), Version(1));
         let Change { id, key, op, version, written_at, .. } = sent.clone();
         let raw = Change {

@@ -5,10 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rowrelay_change::{Change, TableName};
+use rowrelay_change::{AnyRow, Change, TableName};
 use rowrelay_expression::{Facts, Tier};
 use rowrelay_transport::{Brief, Record};
-use serde::Serialize;
 
 use crate::{Engine, Route, Sink};
 
@@ -25,7 +24,7 @@ impl Sampler {
         &self,
         engine: &Engine,
         route: &Route,
-        changes: &[Change<impl Serialize>],
+        changes: &[Change<impl AnyRow>],
     ) -> Result<Vec<Record>> {
         let (Some(core), table) = (&route.core, &route.table) else {
             return Ok(Vec::new());
@@ -43,8 +42,10 @@ impl Sampler {
                 break;
             }
             *looked_at += 1;
-            // The relay's rows are still text.
-            let parsed: Change = serde_json::from_slice(&serde_json::to_vec(change)?)?;
+            // A source's rows are still text.
+            let mut text = Vec::new();
+            change.write_json(&mut text, usize::MAX)?;
+            let parsed: Change = serde_json::from_slice(&text)?;
             let facts = Facts::new(&schema, table.database.name(), &parsed, Some(core));
             if facts.is_ok_and(|facts| facts.tier == Tier::Core) {
                 *sampled += 1;

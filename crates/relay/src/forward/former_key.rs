@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 /// The delete of the key that the row had before this update, if that was another.
 pub fn delete(schema: &Schema, update: &Change<RawRow>) -> Option<Change<RawRow>> {
-    let parse = |raw: &Option<RawRow>| serde_json::from_str::<Row>(raw.as_ref()?.get()).ok();
+    let parse = |raw: &Option<RawRow>| raw.as_ref()?.parse();
     let old = parse(&update.old)
         .filter(|old| schema.key.iter().any(|part| old.get(&part.name).is_some()))?;
     let mut before = Row::default();
@@ -16,7 +16,6 @@ pub fn delete(schema: &Schema, update: &Change<RawRow>) -> Option<Change<RawRow>
         before.push_detailed(name, source[name].clone(), source.detail(name).map(String::from));
     }
     let key = Some(schema.key_of(&before)).filter(|key| *key != update.key)?;
-    let (id, row) =
-        (Uuid::new_v5(&update.id, b"delete"), serde_json::value::to_raw_value(&before).ok());
+    let (id, row) = (Uuid::new_v5(&update.id, b"delete"), RawRow::of(&before));
     Some(Change { id, key, op: Op::Delete, row, old: None, ..update.clone() })
 }

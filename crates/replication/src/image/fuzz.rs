@@ -17,7 +17,7 @@ fn layout(are_json: impl Iterator<Item = bool>) -> Layout {
         },
     };
     let schema = Schema::new("t".parse().unwrap(), Vec::new(), Vec::new());
-    Layout { fields: are_json.map(field).collect(), schema, row_end: None }
+    Layout { fields: are_json.map(field).collect(), key_places: Vec::new(), schema, row_end: None }
 }
 
 fn bitmap(bits: impl Iterator<Item = bool>) -> Vec<u8> {
