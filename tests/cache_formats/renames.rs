@@ -1,7 +1,10 @@
 //! An entry follows the columns of its `key`.
 
+use serde_json::Value;
+
 use super::members::{Members, Source, delete, insert, relocate, rename};
 use super::{HASH_BY_NAME, JSON_BY_NAME};
+use crate::support::wait::until_eq;
 
 async fn entries_follow_their_names(source: Source, cache: &str) {
     let members = Members::new(source, cache).await;
@@ -71,4 +74,24 @@ async fn a_rename_is_written_though_no_field_has_the_name_and_where_takes_the_en
     members.outbox_drains().await;
     assert_eq!(members.entry_names().await, ["member:amy", "member:bob", "member:dan"]);
     assert_eq!(members.redis_call::<String>(&["GET", "{name}-member:bob"]).await, r#"{"id":3}"#);
+}
+
+#[tokio::test]
+async fn a_name_goes_to_a_row_that_has_changed_less_often_than_the_one_that_had_it() {
+    let members = Members::new(Source::Binlog, JSON_BY_NAME).await;
+    members.sql("ALTER TABLE members ADD biography MEDIUMTEXT").await;
+    assert!(members.start().await.terminate().await.success());
+    // The reader takes all of this as one batch, and the cache as two.
+    let filler = "INSERT INTO members (id, username, biography)
+        SELECT id + 10, id, REPEAT('x', 200000) FROM members UNION ALL
+        SELECT id + 20, -id, REPEAT('x', 200000) FROM members WHERE id < 4;";
+    let first = [relocate(1, "Bern"), rename(1, "shared"), filler.into()];
+    members.commit(&(first.concat() + &rename(1, "zoe") + &rename(2, "shared"))).await;
+
+    let _rowrelay = members.resume(members.rowrelay(&["run"])).await;
+    let holder = async || {
+        let entry: Option<String> = members.redis_call(&["GET", "{name}-member:shared"]).await;
+        entry.map(|json| serde_json::from_str::<Value>(&json).unwrap()["id"].clone())
+    };
+    until_eq("the name is the second row's", Some(2.into()), holder).await;
 }

@@ -42,6 +42,8 @@ pub struct Batch {
     pub call: u64,
     /// Of the outbox rows that were inserted, by anyone.
     pub highest_outbox_id: Option<Version>,
+    /// The routes whose versions must never fall from one change to the next, whatever their keys.
+    pub ordered: BTreeSet<usize>,
     /// Of its changes and notices.
     pub weight: usize,
     /// The routes whose updates may be folded, and whether each has a store with a `where`.

@@ -77,7 +77,7 @@ impl BinlogCapture {
             let stop = async { _ = self.shutdown.run_until_cancelled(plans.changed()).await };
             let publishing =
                 Publishing { engine, following, lease, publisher: &publisher, activity };
-            // What was read before a failure is still published.
+            // What was handed over before a failure is still published.
             let (read, published) =
                 tokio::join!(self.read(following, from, asked, stop), publishing.run(ask));
             published?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rowrelay_change::{Change, Op, RawRow};
-use rowrelay_engine::{Plan, Route, Sink};
+use rowrelay_engine::{Plan, Route};
 
 /// What a table's sinks need of its changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,8 +19,7 @@ pub enum Needs {
 
 impl Needs {
     pub fn of(route: &Route, plan: &Plan) -> Needs {
-        let mirrors = plan.mirrors.iter().filter(|mirror| route.sinks.contains(mirror.name()));
-        let mut stores = mirrors.map(|it| &it.store).filter(|store| store.invalidator().is_none());
+        let mut stores = plan.stores_of(route).filter(|store| store.invalidator().is_none());
         match route.dependents.is_empty() && stores.clone().count() == route.sinks.len() {
             true => Needs::NewestRow { is_filtered: stores.any(|store| store.filter().is_some()) },
             false => Needs::EveryChange,
@@ -28,28 +27,25 @@ impl Needs {
     }
 }
 
-/// Lets each update take the place of the insert or update of its key before it.
+/// Lets each update take in the insert or update of its key before it. What is left is still in the
+/// order of the log, on which the versions of a cache's names rely.
 pub fn fold(changes: &mut Vec<Change<RawRow>>, is_filtered: bool) {
-    let mut latest = HashMap::<_, usize>::with_capacity(changes.len());
-    let targets = Vec::from_iter(changes.iter().enumerate().map(|(place, change)| {
-        let target = latest.entry(&change.key).or_insert(place);
-        if change.op != Op::Update || changes[*target].op == Op::Delete {
-            *target = place;
-        }
-        *target
-    }));
-    for (place, &target) in targets.iter().enumerate() {
-        if let Ok([earlier, later]) = changes.get_disjoint_mut([target, place]) {
-            // A row that is hidden before and after may have been shown in between, and a refresh
-            // may have written it then. With no old values, no store can skip the change.
-            let olds = earlier.old.take().zip(later.old.take()).filter(|_| !is_filtered);
-            earlier.old = olds.and_then(|(first, second)| old_values_of_both(first, &second));
-            (earlier.id, earlier.written_at, earlier.row) =
-                (later.id, later.written_at, later.row.take());
-        }
+    let mut latest = HashMap::with_capacity(changes.len());
+    let pairs = changes.iter().enumerate().filter_map(|(place, change)| {
+        let before = latest.insert(&change.key, place)?;
+        (change.op == Op::Update && changes[before].op != Op::Delete).then_some([before, place])
+    });
+    let mut is_kept = vec![true; changes.len()];
+    for pair in Vec::from_iter(pairs) {
+        let Ok([earlier, later]) = changes.get_disjoint_mut(pair) else { continue };
+        // A row that is hidden before and after may have been shown in between, and a refresh
+        // may have written it then. With no old values, no store can skip the change.
+        let olds = earlier.old.take().zip(later.old.take()).filter(|_| !is_filtered);
+        later.old = olds.and_then(|(first, second)| old_values_of_both(first, &second));
+        (later.op, later.moved, is_kept[pair[0]]) = (earlier.op, earlier.moved.take(), false);
     }
-    let mut places = targets.into_iter().enumerate();
-    changes.retain(|_| places.next().is_some_and(|(place, target)| place == target));
+    let mut is_kept = is_kept.into_iter();
+    changes.retain(|_| is_kept.next() == Some(true));
 }
 
 /// A column that was changed and changed back is still listed, so that it is written again.
@@ -101,8 +97,8 @@ mod tests {
         ]);
         let expected = json!([
             ["1", "update", { "a": 1 }, { "a": 0 }],
-            ["2", "insert", { "a": 6 }, null],
             ["1", "delete", { "a": 1 }, null],
+            ["2", "insert", { "a": 6 }, null],
             ["1", "insert", { "a": 3 }, null],
         ]);
         assert_eq!(folded(changes, false), expected);

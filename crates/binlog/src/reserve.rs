@@ -4,7 +4,7 @@
 //! so that draw comes before the change in the log. A version that was drawn ahead is therefore good
 //! until the log shows a higher outbox id.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -26,10 +26,12 @@ pub struct Reserve {
     versions: VecDeque<Version>,
     /// How many were given since the last draw. The next draws twice as many ahead.
     given: usize,
+    /// The routes that had not moved to the outbox when they were drawn.
+    routes: BTreeSet<usize>,
     /// Whether the log has shown an outbox id, which proves that no filter hides the draws.
     sees_draws: bool,
-    /// Whether the server waited for a replica after logging a transaction, and when it said so.
-    semisynchronous: Option<(bool, Instant)>,
+    /// The last answer of [`Reserve::commits_late`], and when it was given.
+    commits_late: Option<(bool, Instant)>,
 }
 
 impl Reserve {
@@ -41,7 +43,7 @@ impl Reserve {
         }
     }
 
-    /// The first change to each key gets the first version, its second change the second, and so on.
+    /// Changes to different keys share their versions, so that a batch needs few.
     pub async fn give(
         &mut self,
         batch: &mut Batch,
@@ -51,11 +53,15 @@ impl Reserve {
         let turns = turns(batch);
         let needed = turns.iter().max().map_or(1, |last| last + 1);
         let may_be_ahead = self.may_be_ahead(batch, following);
-        if !may_be_ahead || self.versions.len() < needed {
-            let may_be_ahead =
-                may_be_ahead && !self.is_semisynchronous(&following.database).await?;
+        let is_covered = batch.changes.keys().all(|route| self.routes.contains(route));
+        if !may_be_ahead || !is_covered || self.versions.len() < needed {
+            let may_be_ahead = may_be_ahead && !self.commits_late(&following.database).await?;
             let ahead = if may_be_ahead { MOST_AHEAD.min(2 * self.given) } else { 0 };
-            let fed = batch.changes.keys().flat_map(|&route| &following.routes[route].sinks);
+            if ahead == 0 {
+                self.routes.clear();
+            }
+            self.routes.extend(batch.changes.keys());
+            let fed = self.routes.iter().flat_map(|&route| &following.routes[route].sinks);
             let drawn =
                 assignment::draw_for_binlog(lease, needed + ahead, &Vec::from_iter(fed)).await?;
             (self.versions, self.given) = (drawn.into(), 0);
@@ -81,16 +87,19 @@ impl Reserve {
         Ok(assignment::draw_for_binlog(lease, 1, &fed).await?[0])
     }
 
-    /// A failover can undo what such a server has logged, until a later commit has ended.
-    async fn is_semisynchronous(&mut self, database: &Database) -> Result<bool> {
+    /// Whether a logged transaction may stay uncommitted for long, or past later ones. While the server
+    /// waits for a replica to acknowledge it, a failover can still undo it.
+    async fn commits_late(&mut self, database: &Database) -> Result<bool> {
         if let Some((answer, _)) =
-            self.semisynchronous.filter(|(_, at)| at.elapsed() < ASK_AGAIN_AFTER)
+            self.commits_late.filter(|(_, at)| at.elapsed() < ASK_AGAIN_AFTER)
         {
             return Ok(answer);
         }
-        let ask = "SHOW GLOBAL VARIABLES WHERE Variable_name LIKE 'rpl_semi_sync_%_enabled' AND Value = 'ON'";
+        let ask = "SHOW GLOBAL VARIABLES
+            WHERE Variable_name LIKE 'rpl_semi_sync_%_enabled' AND Value = 'ON'
+            OR Variable_name = 'binlog_order_commits' AND Value = 'OFF'";
         let answer = !database.fetch(ask).await?.is_empty();
-        self.semisynchronous = Some((answer, Instant::now()));
+        self.commits_late = Some((answer, Instant::now()));
         Ok(answer)
     }
 
@@ -105,17 +114,19 @@ impl Reserve {
     }
 }
 
-/// For each change, how many changes to its key come before it.
+/// For each change, which of the batch's versions it gets: one above that of its key's change before.
 fn turns(batch: &Batch) -> Vec<usize> {
     let mut counts = HashMap::<_, usize>::with_capacity(batch.changes.values().map(Vec::len).sum());
     let mut turns = Vec::new();
     for (route, changes) in &batch.changes {
+        let (is_ordered, mut lowest) = (batch.ordered.contains(route), 0);
         for change in changes {
             // A change of the key may be sent as one update, which must be the newest of both keys.
             let other = change.moved.as_ref().filter(|_| change.op == Op::Delete);
             let other = other.and_then(|key| counts.get(&(route, key))).copied().unwrap_or(0);
             let count = counts.entry((route, &change.key)).or_default();
-            let turn = other.max(*count);
+            let turn = other.max(*count).max(lowest);
+            lowest = if is_ordered { turn } else { 0 };
             *count = turn + 1;
             if let (Op::Delete, Some(key)) = (change.op, &change.moved) {
                 counts.insert((route, key), turn);

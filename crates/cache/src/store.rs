@@ -210,6 +210,10 @@ impl Store for CacheStore {
         Some(self)
     }
 
+    fn passes_names_on(&self, schema: &Schema) -> bool {
+        !self.invalidates() && !self.settings.key_is_plain(schema)
+    }
+
     fn invalidator(&self) -> Option<&dyn Invalidator> {
         self.invalidates().then_some(self)
     }

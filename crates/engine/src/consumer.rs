@@ -18,8 +18,8 @@ use rowrelay_state::activity::Activity;
 use rowrelay_state::parked::{self, Cause, Parking, Subject};
 use rowrelay_state::{deliveries, installation, sinks};
 use rowrelay_transport::{Batch, Brief, Inbox, Journal, Receipt, Record};
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Receiver, channel};
+use tokio::sync::{RwLock, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -41,6 +41,8 @@ struct Consumer<'a> {
     /// The turns to start, which the sinks of one kind share.
     starts: &'a Semaphore,
     activity: Activity,
+    /// Each batch that has begun shares it. DDL takes it alone, and so follows all that came before.
+    under_way: RwLock<()>,
     shutdown: &'a CancellationToken,
 }
 
@@ -125,13 +127,15 @@ impl Consumer<'_> {
             }
             if let Some(ddl) = ddl {
                 self.finish(std::mem::take(&mut begun)).await?;
+                let _alone = self.under_way.write().await;
                 self.sink.receive_ddl(ddl).await?;
             }
         }
+        let under_way = self.under_way.read().await;
         Ok(Box::pin(async move {
             self.finish(begun).await?;
             failpoint("consumer.before_ack");
-            drop(in_hand);
+            drop((in_hand, under_way));
             Ok(receipt)
         }))
     }

@@ -7,7 +7,7 @@ use rowrelay_change::{Capture, SinkName, TableName};
 use rowrelay_expression::Expression;
 use rowrelay_mysql::{Naming, Table};
 
-use crate::{Mirror, Sink};
+use crate::{Mirror, Sink, Store};
 
 /// The tables and sinks that the config gives, for the tables that exist now.
 #[derive(Clone)]
@@ -72,6 +72,15 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// The stores that take this route's rows.
+    pub fn stores_of<'a>(
+        &'a self,
+        route: &'a Route,
+    ) -> impl Iterator<Item = &'a dyn Store> + Clone {
+        let stores = self.mirrors.iter().map(|mirror| mirror.store.as_ref());
+        stores.filter(|store| route.sinks.contains(store.name()))
+    }
+
     /// The route that an outbox row's `table_name` means. A table that only views read does not take
     /// a bare name from one with sinks of its own, unless that is its very name and it uses the outbox.
     pub fn route_of(&self, naming: &Naming, written: &str) -> Option<&Route> {

@@ -116,6 +116,12 @@ pub trait Store: Send + Sync {
     /// The content that `read` should give for this row.
     fn expected(&self, schema: &Schema, key: &Key, row: Row) -> Result<Row>;
 
+    /// Whether an entry's name can pass from one row to another. The row that takes it must then have
+    /// a higher version than the one that had it. This needs only the schema's key.
+    fn passes_names_on(&self, _schema: &Schema) -> bool {
+        false
+    }
+
     /// Whether it lets entries expire. Only a backfill may then write rows that do not differ.
     fn expires(&self) -> bool {
         false

@@ -93,7 +93,9 @@ pub(crate) async fn insert(
         for (id, hotel) in rows {
             insert = with_values(insert, hotel).bind(*id);
         }
-        insert.execute(&mut *conn).await?;
+        // Each number of rows is another statement, and the server would keep them all.
+        let is_usual = rows.len() == 1;
+        insert.persistent(is_usual).execute(&mut *conn).await?;
     }
     Ok(keys)
 }

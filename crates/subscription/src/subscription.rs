@@ -1,6 +1,7 @@
 mod check;
 mod message;
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -187,18 +188,22 @@ impl Sink for Subscription {
                     ));
                 }
             }
-            // A large row goes at once, so that only one is in memory.
             if may_be_large || messages.len() == SENT_AT_ONCE {
-                unconfirmed.extend(exchange.send(std::mem::take(&mut messages)).await?);
+                unconfirmed.extend(exchange.send(take(&mut messages)).await?);
+            }
+            // Only one large row is in memory, even if each comes back.
+            if may_be_large {
+                let confirm = self.confirm(exchange, take(&mut unconfirmed), take(&mut published));
+                received.unroutable.extend(confirm.await?);
             }
         }
         failpoint("subscription.before_publish");
         unconfirmed.extend(exchange.send(messages).await?);
         let exchange = exchange.clone();
         Ok(Box::pin(async move {
-            let unroutable = self.confirm(&exchange, unconfirmed, published).await?;
+            received.unroutable.extend(self.confirm(&exchange, unconfirmed, published).await?);
             parked::park(&self.table.database, self.name.as_str(), &refused).await?;
-            Ok(Received { unroutable, ..received })
+            Ok(received)
         }))
     }
 }

@@ -23,6 +23,8 @@ pub struct Mapped {
     layout: Option<Layout>,
     /// `None` if its rows must be refreshed, which tells whether they are safe to pass on.
     shown: Option<Shown>,
+    /// See [`Batch::ordered`](crate::batch::Batch::ordered).
+    is_ordered: bool,
     /// Whether it has a virtual column that its writer computed in its own time zone.
     follows_zone: bool,
 }
@@ -53,12 +55,23 @@ impl Interpreter<'_> {
         let raw = if of_interest && layout.is_none() { &[] } else { raw };
         let shown =
             layout.as_ref().zip(followed).and_then(|(it, route)| Shown::of(it, &route.table));
+        let is_ordered = layout.as_ref().zip(followed).is_some_and(|(layout, route)| {
+            self.following.plan.stores_of(route).any(|store| store.passes_names_on(&layout.schema))
+        });
         let follows_zone = layout.is_some()
             && followed.is_some_and(may_reread)
             && self.describe(&name).await?.is_some_and(|schema| schema.follows_zone());
         self.tables.insert(
             map.table_id(),
-            Mapped { described_by: raw.to_vec(), name, route, layout, shown, follows_zone },
+            Mapped {
+                described_by: raw.to_vec(),
+                name,
+                route,
+                layout,
+                shown,
+                is_ordered,
+                follows_zone,
+            },
         );
         Ok(())
     }
@@ -90,6 +103,7 @@ impl Interpreter<'_> {
         self.cascade(&mapped.name, event, images.as_ref());
         match (mapped.route, &images) {
             (Some(route), Some((layout, images))) => {
+                self.batch.ordered.extend(mapped.is_ordered.then_some(route));
                 if self.following.may_fold {
                     self.batch.allow_folding(route, self.following.needs[route]);
                 }

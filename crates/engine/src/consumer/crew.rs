@@ -77,7 +77,8 @@ impl Engine {
         stop: CancellationToken,
     ) {
         let activity = self.activity(sink.name().as_str(), "consume");
-        Consumer { engine: &self, sink: sink.as_ref(), starts: &starts, activity, shutdown: &stop }
+        let (sink, under_way) = (sink.as_ref(), Default::default());
+        Consumer { engine: &self, sink, starts: &starts, activity, under_way, shutdown: &stop }
             .run()
             .await;
     }
