@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rowrelay_change::TableName;
 
+use crate::kept::Kept;
 use crate::{Database, Naming, same_column};
 
 const LIFETIME: Duration = Duration::from_millis(900);
@@ -18,7 +19,7 @@ const SHARE: u32 = 20;
 const LONGEST_LIFETIME: Duration = Duration::from_secs(15);
 
 /// The last listing, and when it was asked for.
-pub(crate) type Recent = tokio::sync::Mutex<Option<(Arc<Cascades>, Instant)>>;
+pub(crate) type Recent = tokio::sync::Mutex<Option<Kept<Arc<Cascades>>>>;
 
 /// The foreign keys that change child rows by themselves, as far as this user can see them.
 pub struct Cascades {
@@ -66,17 +67,29 @@ impl Action {
 impl Cascades {
     /// A listing that the whole process shares, and that is usually at most a second old.
     pub async fn recent(database: &Database) -> Result<Arc<Cascades>> {
-        let (mut last, asked) = (database.catalog.cascades.lock().await, Instant::now());
-        if let Some((known, _)) = last.as_ref().filter(|(known, at)| at.elapsed() < known.lifetime)
-        {
-            return Ok(known.clone());
-        }
-        let loaded = Cascades::load(database).await?;
-        let loaded = Cascades {
-            lifetime: (asked.elapsed() * SHARE).clamp(LIFETIME, LONGEST_LIFETIME),
-            ..loaded
+        let mut last = database.catalog.cascades.lock().await;
+        let Some(kept) = last.as_mut().filter(|kept| kept.is_fresh()) else {
+            return Ok(last.insert(Cascades::load_to_keep(database).await?).answer.clone());
         };
-        Ok(last.insert((loaded.into(), asked)).0.clone())
+        if kept.begin_renewal() {
+            tokio::spawn(Cascades::renew(database.clone()));
+        }
+        Ok(kept.answer.clone())
+    }
+
+    async fn renew(database: Database) -> Result<()> {
+        let loaded = Cascades::load_to_keep(&database).await?;
+        let mut last = database.catalog.cascades.lock().await;
+        last.take_if(|kept| kept.is_older_than(&loaded));
+        last.get_or_insert(loaded);
+        Ok(())
+    }
+
+    async fn load_to_keep(database: &Database) -> Result<Kept<Arc<Cascades>>> {
+        let asked = Instant::now();
+        let loaded = Cascades::load(database).await?;
+        let lifetime = (asked.elapsed() * SHARE).clamp(LIFETIME, LONGEST_LIFETIME);
+        Ok(Kept::new(Cascades { lifetime, ..loaded }.into(), asked, lifetime))
     }
 
     /// The spelling of a table's name that foreign keys have.

@@ -10,6 +10,7 @@ use rowrelay_runtime::refuse;
 use rowrelay_schema::{Schema, sql};
 use sqlx::{AssertSqlSafe, Row};
 
+use crate::kept::Kept;
 use crate::uncommitted::Searched;
 use crate::{Columns, Database, Table, TableKey};
 
@@ -30,8 +31,7 @@ pub(crate) struct Catalog {
 
 #[derive(Default)]
 pub(crate) struct Entry {
-    /// The last description, and when MySQL was asked for one.
-    described: Option<(Arc<Schema>, Instant)>,
+    described: Option<Kept<Arc<Schema>>>,
     pub searched: Searched,
 }
 
@@ -64,17 +64,26 @@ impl Table {
     /// A description that is at most a second old, and newer than any column of these changes.
     /// Changes outlive their table, so one that cannot be described keeps its last description.
     pub async fn schema_for(&self, changes: &[Change]) -> Result<Arc<Schema>> {
-        let described = self.database.catalog.with_entry(self, |entry| entry.described.clone());
-        let Some((known, asked)) = described else { return self.schema().await.map(Arc::new) };
+        let described = self.database.catalog.with_entry(self, |entry| {
+            let kept = entry.described.as_mut()?;
+            Some((kept.answer.clone(), kept.is_fresh(), kept.begin_renewal()))
+        });
+        let Some((known, is_fresh, renews)) = described else {
+            return self.schema().await.map(Arc::new);
+        };
         let mut rows = changes.iter().filter_map(|change| change.row.as_ref());
-        if asked.elapsed() < LIFETIME && rows.all(|row| row.iter().len() == known.columns.len()) {
+        if is_fresh && rows.all(|row| row.iter().len() == known.columns.len()) {
+            if renews {
+                let table = self.clone();
+                tokio::spawn(async move { table.schema().await.map(drop) });
+            }
             return Ok(known);
         }
         Ok(self.schema().await.map_or_else(|_| self.remember(known), Arc::new))
     }
 
     fn remember(&self, schema: Arc<Schema>) -> Arc<Schema> {
-        let described = Some((schema.clone(), Instant::now()));
+        let described = Some(Kept::new(schema.clone(), Instant::now(), LIFETIME));
         self.database.catalog.with_entry(self, |entry| entry.described = described);
         schema
     }

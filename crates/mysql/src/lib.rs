@@ -10,6 +10,7 @@ mod database;
 pub mod dialect;
 pub mod errno;
 mod error;
+mod kept;
 mod lease;
 mod naming;
 mod pool;
