@@ -55,7 +55,8 @@ mysql_start() {
 
   case $stack in
     # Away from UTC, so that a test notices any value that is shifted on its way.
-    test) mysqld+=(--default-time-zone=+08:00) ;;
+    # It syncs nothing, since a SIGKILL loses no write that has reached the kernel.
+    test) mysqld+=(--default-time-zone=+08:00 --innodb-flush-method=nosync --innodb-doublewrite=OFF --sync-binlog=0) ;;
     bench) mysqld+=(--innodb-buffer-pool-size=1G) ;;
   esac
   # After a SIGKILL, the lock names a pid that another process may have by now.

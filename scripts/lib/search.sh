@@ -38,7 +38,7 @@ END
 search_command() {
   local dir=$1 options="-Xms$2 -Xmx$2" user=()
   # These start again and again, and with the quick compiler alone that takes less work.
-  [[ $stack != chaos && $dir != */secured && $dir != */own ]] || options+=" -XX:TieredStopAtLevel=1"
+  [[ $stack != chaos && $stack != test && $dir != */secured && $dir != */own ]] || options+=" -XX:TieredStopAtLevel=1"
   if ((UID == 0)); then
     [[ -e $dir/configured ]] || chown -hR nobody "$dir"
     user=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)

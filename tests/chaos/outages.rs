@@ -81,3 +81,26 @@ async fn a_half_open_link_to_mysql_is_replaced() {
 async fn a_half_open_link_to_rabbitmq_is_replaced() {
     recovers_from_a_half_open_link(Server::Rabbitmq, &["relay failed", "WARN sink "]).await;
 }
+
+#[tokio::test]
+async fn the_api_calls_a_demoted_primary_unavailable_and_writes_once_it_is_promoted_again() {
+    let world = World::on_private_mysql(&[]).await.with_hotels().await;
+    let api = world.role("api").spawn();
+    let delete = world.http.delete(api.api().await.join("hotel/1").unwrap());
+    let delete = async || delete.try_clone().unwrap().send().await.unwrap();
+    world
+        .sql(
+            "INSERT INTO tb_hotel (id, name, city, address, price, score, brand, latitude, longitude)
+             VALUES (1, 'a', 'b', '', 1, 1, '', '1', '1');
+             SET GLOBAL read_only = ON /*!80000 , GLOBAL super_read_only = ON */",
+        )
+        .await;
+    // MariaDB lets its administrator write all the same.
+    if !world.is_mariadb().await {
+        let refusal = delete().await;
+        assert_eq!(refusal.status(), 503);
+        assert!(refusal.text().await.unwrap().contains("read-only"));
+    }
+    world.sql("SET GLOBAL read_only = OFF").await;
+    assert_eq!(delete().await.status(), 204);
+}

@@ -4,21 +4,24 @@
 //! heal none of the others. Then the writers pause, and every guarantee is checked.
 //!
 //! A failover of Redis has every cache reconciled, and on the direct transport so does a long
-//! outage. Every other round has neither.
+//! outage. Every other round has neither. A failover of MySQL has a short round of its own.
 
 mod accounts;
 mod baskets;
 mod canal;
+mod catalog;
 mod checks;
 mod cluster;
 mod contents;
 mod counts;
 mod deck;
+mod disks;
 mod faults;
 mod foreign;
 mod layout;
 mod lookups;
 mod plant;
+mod primary;
 mod reader;
 mod readings;
 mod recovery;
@@ -31,30 +34,32 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use tokio::time::sleep;
 
+use self::catalog::{FAILOVER, Fault, RESHARDING};
 use self::checks::Checker;
-use self::deck::{Deck, FAILOVER, Fault, RESHARDING, Round};
+use self::deck::{Deck, Replaced, Round};
 use self::layout::{Store, Transport};
 use self::plant::Plant;
+use self::topology::Shake;
 use super::stage::seeded;
-use crate::support::deployment::Kind;
 
 /// On each transport.
 const SHORT_RUN: usize = 10;
 /// A run of this many must have met each kind of upheaval.
 const LONG_RUN: usize = 100;
-const FAULTS_IN_A_ROUND: usize = 50;
 const FAULTS_AT_ONCE: usize = 4;
 /// Before each fault, so that they do not all begin together.
-const LONGEST_PAUSE_MS: u64 = 1000;
+const LONGEST_PAUSE_MS: u64 = 200;
+const LOOK_FOR_A_FAULT_EVERY: Duration = Duration::from_millis(50);
 
 /// The faults that struck, by kind and target.
 #[derive(Default)]
 struct Tally {
     struck: BTreeMap<&'static str, BTreeMap<String, usize>>,
     missed: usize,
-    /// Servers that are being killed and started again just now.
-    restarts: usize,
+    /// The time that has gone on the pauses for the checks.
+    checking: Duration,
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -77,30 +82,34 @@ async fn soak(transport: Transport) {
     let mut client_rng = rng.fork();
     let redis = plant.world.deployment().map(|redis| redis.kind);
     let (deck, tally) = (Deck::new(transport, redis, rng), RefCell::new(Tally::default()));
-    // Even a short run must come to a round with failovers.
-    let round_size = FAULTS_IN_A_ROUND.min(if redis.is_some() { goal.div_ceil(2) } else { goal });
 
     let rounds = stores.into_iter().cycle().zip(deck.rounds().into_iter().cycle());
     let deck = RefCell::new(deck);
     for (backfilled, round) in rounds.take_while(|_| tally.borrow().total() < goal) {
         note(&format!("{round:?} begins, with a backfill of {backfilled:?}"));
         deck.borrow_mut().begin(round);
-        let enough = tally.borrow().total() + round_size;
-        // A round that has to wait for a restart may as well go on.
-        let goes_on =
-            |tally: &Tally| tally.total() < goal && (tally.total() < enough || tally.restarts > 0);
+        let enough = goal.min(tally.borrow().total() + deck.borrow().size(round, goal));
         plant.backfilled = backfilled;
         plant.refreshed.replace([backfilled].into());
         plant.lost_tail.set(false);
+        plant.failover.set(None);
         let play = async {
-            let lanes =
-                (0..FAULTS_AT_ONCE).map(|_| strike_while(goes_on, round, &plant, &deck, &tally));
+            if let Some(Replaced::Mysql(_)) = round.failover {
+                plant.add_replica().await;
+            }
+            let lanes = (0..FAULTS_AT_ONCE)
+                .map(|_| strike_until(enough, goal, round, &plant, &deck, &tally));
             tokio::select! {
                 _ = join_all(lanes) => {}
                 never = plant.keep_backfilling() => match never {},
             }
+            let ended = Instant::now();
+            if plant.failover.get().is_some() {
+                plant.follows_new_primary().await;
+            }
             plant.finish_backfill().await;
             checker.check(&plant, round).await;
+            tally.borrow_mut().checking += ended.elapsed();
         };
         tokio::select! {
             () = Box::pin(play) => {}
@@ -116,37 +125,47 @@ async fn soak(transport: Transport) {
     plant.stop().await;
     tally.borrow().print();
     checker.print(&plant);
-    println!("It took {:.0?} on {transport:?}.", started.elapsed());
+    let (took, checking) = (started.elapsed(), tally.borrow().checking);
+    println!("It took {took:.0?} on {transport:?}, of which the checks took {checking:.0?}.");
     checker.assert_reconciles_were_rare();
     if goal >= LONG_RUN {
         assert!(plant.accounts.swaps.get() > 0, "no usernames were swapped");
         assert!(plant.lookups.invalidations.get() > 0, "the application met no invalidation");
     }
-    if let Some(kind) = redis.filter(|_| goal >= LONG_RUN) {
+    let has = |shake| deck.borrow().has(Fault::Redis(shake));
+    if goal >= LONG_RUN && has(Shake::LoseTail) {
         let struck = |kind| tally.borrow().of_kind(kind);
         assert!(struck(FAILOVER) >= 2, "too few failovers struck");
-        assert!(kind != Kind::Cluster || struck(RESHARDING) > 0, "no resharding struck");
+        assert!(!has(Shake::MoveEntries) || struck(RESHARDING) > 0, "no resharding struck");
         checker.assert_caches_stood_alone();
     }
 }
 
-async fn strike_while(
-    goes_on: impl Fn(&Tally) -> bool,
+async fn strike_until(
+    enough: usize,
+    goal: usize,
     round: Round,
     plant: &Plant,
     deck: &RefCell<Deck>,
     tally: &RefCell<Tally>,
 ) {
-    while goes_on(&tally.borrow()) {
-        let (fault, mut rng) = deck.borrow_mut().draw(round);
-        tokio::time::sleep(Duration::from_millis(rng.u64(..LONGEST_PAUSE_MS))).await;
+    while tally.borrow().total() < goal {
+        let is_ending = tally.borrow().total() >= enough;
+        if is_ending && !deck.borrow().holds_round_open() {
+            return;
+        }
+        let card = deck.borrow_mut().draw(round, is_ending);
+        let Some(mut card) = card else {
+            sleep(LOOK_FOR_A_FAULT_EVERY).await;
+            continue;
+        };
+        let fault = card.fault;
+        sleep(Duration::from_millis(card.rng.u64(..LONGEST_PAUSE_MS))).await;
         note(&format!("begin {fault:?}"));
-        let restarts = usize::from(matches!(fault, Fault::KillServer(_) | Fault::KillLeader(_)));
-        tally.borrow_mut().restarts += restarts;
-        let struck = Box::pin(plant.strike(fault, round.severity, rng)).await;
+        let struck = Box::pin(plant.strike(card)).await;
         note(&format!("{} {fault:?}", if struck { "end" } else { "missed" }));
+        deck.borrow_mut().end(fault);
         let (mut tally, (kind, target)) = (tally.borrow_mut(), fault.heading());
-        tally.restarts -= restarts;
         match struck {
             true => *tally.struck.entry(kind).or_default().entry(target).or_default() += 1,
             false => tally.missed += 1,

@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
 use url::Url;
 
 use super::history::Outcome;
-use super::traffic::{POISON, Route, Write};
+use super::traffic::{POISON, Route, SHARDS, Write};
 
 /// Its writers take no gap locks, so only Rowrelay could be in their way. They give up on a lock
 /// before MySQL would end the session of a frozen holder.
 const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
     SET SESSION innodb_lock_wait_timeout = 6";
+
+/// A table is full, or MySQL ends since it cannot write its binlog.
+const DISK_ERRORS: [u16; 2] = [1114, 1598];
 
 pub struct SqlClient {
     url: Url,
@@ -27,7 +31,11 @@ impl SqlClient {
 
     pub async fn send(&mut self, write: &Write, rng: &mut Rng) -> Outcome {
         let (commits, late, key_first) = (rng.u8(..8) > 0, rng.u8(..50) == 0, rng.bool());
-        if !self.run(&self.statements(write, key_first)).await {
+        let statements = match self.route {
+            Route::Sharded => sharded_statements(write, rng),
+            _ => self.statements(write, key_first),
+        };
+        if !self.run(&statements).await {
             return Outcome::NotWritten;
         }
         if late {
@@ -82,14 +90,36 @@ impl SqlClient {
         };
         match run.await {
             Ok(connection) => self.connection = Some(connection),
-            // SQLSTATE class 08 is about the connection.
-            Err(sqlx::Error::Database(error))
-                if !error.code().is_some_and(|code| code.starts_with("08")) =>
-            {
-                panic!("the application was hindered: {error}: {statements}")
-            }
-            Err(_) => {}
+            Err(error) => assert_unhindered(&error, statements),
         }
         self.connection.is_some()
     }
+}
+
+/// A row goes to any shard, and half of its updates move it.
+fn sharded_statements(Write { id, existed, state, city, .. }: &Write, rng: &mut Rng) -> String {
+    let delete = SHARDS.map(|shard| format!("DELETE FROM {shard} WHERE id = {id}")).join("; ");
+    let change = match state {
+        None => delete,
+        Some(name) if *existed && rng.bool() => SHARDS
+            .map(|shard| {
+                format!("UPDATE {shard} SET name = '{name}', city = '{city}' WHERE id = {id}")
+            })
+            .join("; "),
+        Some(name) => {
+            let shard = rng.choice(SHARDS).unwrap();
+            format!("{delete}; INSERT INTO {shard} VALUES ({id}, '{name}', '{city}')")
+        }
+    };
+    format!("BEGIN; {change}")
+}
+
+/// Panics unless the error comes from MySQL being away or out of room.
+#[track_caller]
+pub fn assert_unhindered(error: &sqlx::Error, statements: &str) {
+    let Some(refusal) = error.as_database_error() else { return };
+    // SQLSTATE class 08 is about the connection.
+    let is_away = refusal.code().is_some_and(|code| code.starts_with("08"));
+    let is_full = DISK_ERRORS.contains(&refusal.downcast_ref::<MySqlDatabaseError>().number());
+    assert!(is_away || is_full, "the application was hindered: {error}: {statements}");
 }

@@ -33,6 +33,9 @@ const HOT_STEPS: u64 = 100;
 const WRITERS: u64 = 4;
 /// Each writer also revisits this many rows of its own, and slowly moves on to others.
 const WINDOW: u64 = 6;
+/// The name of all of [`SHARDS`] together.
+pub const PAYMENTS: &str = "payments";
+pub const SHARDS: [&str; 3] = ["payments_0", "payments_1", "payments_2"];
 pub const CITIES: [&str; 3] = ["上海", "北京", "深圳"];
 
 /// How a write reaches Rowrelay.
@@ -46,6 +49,8 @@ pub enum Route {
     Binlog,
     /// SQL on `tb_hotel`, with outbox rows that hold the whole change. Only rivals write so.
     Payload,
+    /// SQL on the shards of `payments`, between which it moves rows.
+    Sharded,
 }
 
 pub struct Write {
@@ -89,7 +94,11 @@ impl Route {
     }
 
     pub fn table(self) -> &'static str {
-        if self == Route::Binlog { "items" } else { "tb_hotel" }
+        match self {
+            Route::Binlog => "items",
+            Route::Sharded => PAYMENTS,
+            Route::Api | Route::KeyOnly | Route::Payload => "tb_hotel",
+        }
     }
 }
 

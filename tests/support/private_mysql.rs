@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 use url::Url;
 
 use super::port::Port;
@@ -51,6 +51,8 @@ pub struct PrivateMysql {
     child: Child,
     port: Port,
     directory: TempDir,
+    /// It is apart from the data, whose disk may be full.
+    log: NamedTempFile,
 }
 
 impl PrivateMysql {
@@ -61,12 +63,21 @@ impl PrivateMysql {
 
     /// The same, as if on a host whose `TZ` is `zone`.
     pub async fn start_in_zone(zone: &str, options: &[&str]) -> PrivateMysql {
+        PrivateMysql::launch(&std::env::temp_dir(), zone, options).await
+    }
+
+    /// The same as `start`, with its data under the directory `disk`.
+    pub async fn start_on(disk: &Path, options: &[&str]) -> PrivateMysql {
+        PrivateMysql::launch(disk, "UTC0", options).await
+    }
+
+    async fn launch(disk: &Path, zone: &str, options: &[&str]) -> PrivateMysql {
         // MySQL takes this one only from a data directory that was made with it.
         let lasting = options.iter().find(|option| option.starts_with("--lower-case-table-names"));
         let lasting = lasting.map(ToString::to_string);
         let template = tokio::task::spawn_blocking(|| template(lasting)).await.unwrap();
-        let (directory, mut command) = (TempDir::new().unwrap(), lean("mysqld"));
-        let (data, log) = (directory.path().join("data"), directory.path().join("log"));
+        let (directory, mut command) = (TempDir::new_in(disk).unwrap(), lean("mysqld"));
+        let (data, log) = (directory.path().join("data"), NamedTempFile::new().unwrap());
         succeed(Command::new("cp").arg("-R").arg(template).arg(&data));
 
         let port = Port::reserve();
@@ -74,29 +85,44 @@ impl PrivateMysql {
         command.args(["--bind-address=127.0.0.1", "--socket=mysql.sock"]);
         command.args([format!("--port={port}"), format!("--server-id={port}")]);
         command.args(if is_mariadb() { &LIKE_MYSQL[..] } else { &BINLOG });
-        command.env("TZ", zone).args(options).stderr(File::create(&log).unwrap());
+        command.env("TZ", zone).args(options).stderr(log.reopen().unwrap());
         let url = format!("mysql://root@127.0.0.1:{port}").parse().unwrap();
         let child = command.spawn().unwrap();
-        let mut mysql = PrivateMysql { url, command, child, port, directory };
+        let mut mysql = PrivateMysql { url, command, child, port, directory, log };
         mysql.answers().await;
         mysql
     }
 
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+
     /// SIGKILL, then a start with the same port and data.
     pub async fn restart(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+        self.kill();
         self.child = self.command.spawn().unwrap();
         self.answers().await;
     }
 
     async fn answers(&mut self) {
-        let log = self.directory.path().join("log");
         eventually("the private MySQL answers", async || {
-            let ended = self.child.try_wait().unwrap();
-            assert!(ended.is_none(), "mysqld ended: {}", std::fs::read_to_string(&log).unwrap());
+            assert!(!self.has_ended(), "mysqld ended: {}", self.log());
             MySqlConnection::connect(self.url.as_str()).await
         })
         .await;
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -148,7 +174,7 @@ impl PrivateMysql {
 
 impl Drop for PrivateMysql {
     fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+        self.kill();
     }
 }
 

@@ -89,7 +89,7 @@ impl Server {
         pid_of(&self.name())
     }
 
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }

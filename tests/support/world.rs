@@ -28,6 +28,8 @@ pub struct World {
     pub directory: TempDir,
     /// A search server of the test's own, in place of the shared one.
     pub search_url: Option<Url>,
+    /// The address of this world's database, where that moves from one server to another.
+    pub mysql_url: Option<Url>,
     pub(super) private_mysql: Option<PrivateMysql>,
     pub(super) private_redis: Option<PrivateRedis>,
     /// A Redis Cluster or Sentinel, in place of the one Redis.
@@ -57,6 +59,7 @@ impl World {
             http: http(),
             directory: TempDir::new().unwrap(),
             search_url: None,
+            mysql_url: None,
             private_mysql: None,
             private_redis: None,
             deployment: Deployment::from_environment().await.map(Arc::new),
@@ -69,6 +72,9 @@ impl World {
     /// A `Url` has one host, so that of a Redis deployment names one node. `redis_url` names all.
     pub fn url(&self, server: Server) -> Url {
         if let (Server::Search, Some(own)) = (server, &self.search_url) {
+            return own.clone();
+        }
+        if let (Server::Mysql, Some(own)) = (server, &self.mysql_url) {
             return own.clone();
         }
         if let (Server::Redis, Some(private)) = (server, &self.private_redis) {
@@ -141,6 +147,8 @@ impl World {
         command.args(arguments).current_dir(self.directory.path()).env_clear();
         command.envs(Server::ALL.map(|server| (server.variable(), self.url(server).to_string())));
         command.env(Server::Redis.variable(), self.redis_url());
+        // `make safeguard-check` sets it.
+        command.envs(std::env::var("ROWRELAY_TEST_WITHOUT").map(|name| ("TAKEN_OUT", name)));
         if !self.has_broker.load(Ordering::Relaxed) {
             command.env_remove(Server::Rabbitmq.variable());
         }

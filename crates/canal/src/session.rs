@@ -154,6 +154,9 @@ impl Session {
             batch = buffer.take(self.client, &request, self.filters.get(destination)) => batch.map_err(refused)?,
             error = has_left => return Err(anyhow!(error)),
         };
+        if rowrelay_runtime::taken_out("canal.cursor") {
+            buffer.acknowledge(self.client, id).ok();
+        }
         let written =
             within(WRITE_LIMIT, "the client", frame::write_batch(&mut self.stream, id, entries));
         // Nothing more can be said after half a frame.

@@ -108,7 +108,10 @@ impl Consumer<'_> {
             let (changes, ddl) = self.decode(&mut bodies).await?;
             if !changes.is_empty() {
                 let briefs = changes.iter().map(Brief::of).collect();
-                self.report(briefs, self.sink.receive(changes).await?);
+                match self.sink.receive(changes).await {
+                    Err(_) if rowrelay_runtime::taken_out("acknowledge_after_applying") => {}
+                    received => self.report(briefs, received?),
+                }
             }
             if let Some(ddl) = ddl {
                 self.sink.receive_ddl(ddl).await?;

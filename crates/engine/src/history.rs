@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rowrelay_change::Version;
 use rowrelay_mysql::versions;
-use rowrelay_runtime::refuse_all;
+use rowrelay_runtime::{refuse_all, taken_out};
 use rowrelay_state::activity::Activity;
 use rowrelay_state::history::{self, EPOCH, History};
 use rowrelay_state::installation;
@@ -46,7 +46,7 @@ impl Engine {
         }
         let (mut now, held) = (self.watermark().await?, store.note(Note::Watermark).await?);
         let mut state = sinks::state(database, sink).await?;
-        if held > state.watermark {
+        if held > state.watermark && !taken_out("watermarks.stores") {
             self.start_over_if_ahead(&mut *self.history.lock().await, mirror).await?;
             (now, state) = (self.watermark().await?, sinks::state(database, sink).await?);
         }
@@ -83,7 +83,9 @@ impl Engine {
                     None => self.transport.watermark().await?,
                 };
                 let mut now = self.watermark().await?;
-                if held > history::of_subscriptions(database).await? {
+                if held > history::of_subscriptions(database).await?
+                    && !taken_out("watermarks.queue")
+                {
                     now = self
                         .start_over(&mut self.history.lock().await.last, held, WENT_BACK)
                         .await?;
@@ -116,7 +118,8 @@ impl Engine {
         let history = History::read(database).await?;
         let known =
             history.watermark.max(last.as_ref().map(|last| last.version).unwrap_or_default());
-        if let Some(reason) = history.broken().or(history.is_before(known).then_some(WENT_BACK)) {
+        let broken = history.broken().or(history.is_before(known).then_some(WENT_BACK));
+        if let Some(reason) = broken.filter(|_| !taken_out("watermarks.mysql")) {
             return self.start_over(last, known, reason).await;
         }
         let version = if history.is_at(known) {

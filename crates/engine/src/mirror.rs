@@ -58,6 +58,11 @@ impl Mirror {
         if changes.is_empty() {
             return Ok((received, Vec::new()));
         }
+        // A store then takes whatever comes last, as if it compared no versions.
+        if rowrelay_runtime::taken_out("versions") {
+            let now = rowrelay_mysql::versions::draw(self.database()).await?;
+            changes.iter_mut().for_each(|change| change.version = now);
+        }
         let Undecided { refused: failed, outdated: mut unsure } =
             self.hide(schema, &mut changes)?;
         let (changes, mut refused, mut conflicts) = (&changes, Vec::new(), Vec::new());

@@ -164,12 +164,15 @@ impl Publisher {
     /// publications must be confirmed in their order.
     pub async fn confirm(&self, mut published: Published) -> Result<()> {
         let (database, mut deliveries) = (&self.engine.database, Vec::new());
+        if rowrelay_runtime::taken_out("confirms") {
+            published.deliveries.detach_all();
+        }
         while let Some(delivery) = published.deliveries.join_next().await {
             deliveries.push(delivery??);
         }
         deliveries.sort_by_key(|delivery| delivery.numbered);
         for Delivery { sink, numbered, lost } in deliveries {
-            if let Some(reason) = lost {
+            if let Some(reason) = lost.filter(|_| !rowrelay_runtime::taken_out("refusals")) {
                 sinks::request_reconcile(database, &sink, reason).await?;
             }
             if let Some(serial) = numbered {

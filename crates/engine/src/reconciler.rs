@@ -258,6 +258,9 @@ impl Reconciler<'_> {
     /// A queued change may be followed by one that was lost. So if it lands after the comparison,
     /// its row must be read again.
     async fn raise_floor(self) -> Result<()> {
+        if rowrelay_runtime::taken_out("floors") {
+            return Ok(());
+        }
         self.mirror.store.raise(Note::Floor, versions::draw(&self.engine.database).await?).await
     }
 }

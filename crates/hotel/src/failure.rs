@@ -82,6 +82,10 @@ fn explain(error: &anyhow::Error) -> Problem {
     match number {
         Some(errno::NO_SUCH_TABLE | errno::NO_SUCH_COLUMN) => not_migrated(),
         Some(errno::LOCK_WAIT_TIMEOUT | errno::DEADLOCK) => busy(),
+        Some(errno::READ_ONLY) => {
+            unavailable("MySQL is read-only, as it is during a failover; nothing was written")
+        }
+        Some(errno::TABLE_FULL) => unavailable("MySQL's disk is full; nothing was written"),
         Some(
             errno::OUT_OF_RANGE
             | errno::INCORRECT_STRING

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rowrelay_change::{Capture, Change, Key, Row, Version};
-use rowrelay_runtime::failpoint;
+use rowrelay_runtime::{failpoint, taken_out};
 use rowrelay_schema::{Schema, Selection};
 
 use crate::reading::{Digest, fitting, measure};
@@ -91,11 +91,14 @@ impl<'a> Refresh<'a> {
                 dirty.insert(schema.decode_key(&result)?, digest);
                 Ok(())
             };
-            table.database.for_each(dialect::dirty(&schema.select(selection)?), take).await?;
+            let select = schema.select(selection)?;
+            let select =
+                if taken_out("refresh.dirty_read") { select } else { dialect::dirty(&select) };
+            table.database.for_each(select, take).await?;
             self.committed.limit = fitting(rows, bytes);
         }
         // The binlog has no writer whose version is drawn before its commit.
-        if table.capture == Capture::Outbox {
+        if table.capture == Capture::Outbox && !taken_out("refresh.uncommitted_payloads") {
             table.remove_uncommitted(schema, self.version, &mut dirty).await?;
         }
         Ok(dirty)

@@ -29,7 +29,8 @@ impl Cursor {
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = Run> {
-        self.gaps.iter().map(|(&first, &last)| (first, last))
+        let gaps = self.gaps.iter().filter(|_| !rowrelay_runtime::taken_out("outbox.holes"));
+        gaps.map(|(&first, &last)| (first, last))
     }
 
     /// Notes the ids of one read, in rising order.

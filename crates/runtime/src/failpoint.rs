@@ -19,3 +19,12 @@ pub fn failpoint(name: &str) {
 #[cfg(not(feature = "failpoints"))]
 #[inline]
 pub fn failpoint(_name: &str) {}
+
+/// Whether a test has switched this safeguard off, with `TAKEN_OUT=NAME`, to show that the checks
+/// then fail. A build without failpoints has no such switch.
+#[inline]
+pub fn taken_out(safeguard: &str) -> bool {
+    static NAME: std::sync::LazyLock<Option<String>> =
+        std::sync::LazyLock::new(|| std::env::var("TAKEN_OUT").ok());
+    cfg!(feature = "failpoints") && NAME.as_deref() == Some(safeguard)
+}

@@ -24,7 +24,9 @@ impl SearchStore {
         let mut outcomes = vec![Outcome::Unsure; changes.len()];
         let mut bulk = Bulk::default();
 
-        self.ledger.record(&versioned(&sent)).await?;
+        if !rowrelay_runtime::taken_out("ledger") {
+            self.ledger.record(&versioned(&sent)).await?;
+        }
         for (id, version) in versioned(&sent) {
             bulk.delete(id, version)?;
         }
@@ -82,7 +84,9 @@ impl SearchStore {
             .iter()
             .zip(deleted_since)
             .filter_map(|(&(id, _), deleted)| Some((id, deleted?)));
-        self.delete(revived.collect()).await?;
+        if !rowrelay_runtime::taken_out("ledger.second_look") {
+            self.delete(revived.collect()).await?;
+        }
         Ok(floor)
     }
 
@@ -90,6 +94,7 @@ impl SearchStore {
     /// before its look-up, with nothing left to redeliver. Returns where to go on.
     pub(crate) async fn reapply_ledger(&self, after: Option<&Entry>) -> Result<Option<Entry>> {
         let mut entries = self.ledger.page(after).await?;
+        entries.retain(|_| !rowrelay_runtime::taken_out("ledger.replay"));
         let ids: Vec<_> = entries.iter().map(|entry| entry.id.as_str()).collect();
         let held = fetch::versions(&self.client, &self.write_alias, &ids).await?;
         let revived = entries

@@ -67,6 +67,7 @@ impl Installation {
     pub fn check(&self) -> Result<()> {
         let Place { name, database, .. } = &self.now;
         match &self.recorded {
+            _ if rowrelay_runtime::taken_out("identity") => Ok(()),
             Some(recorded) if recorded.database != *database => refuse_all!(
                 "database `{database}` is a copy of `{}`, and following it would overwrite that one's stores. \
                  Check DATABASE_URL. For a staging copy, choose another `name`, indices, prefixes and exchanges, and run \

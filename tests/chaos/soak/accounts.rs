@@ -13,8 +13,10 @@ use rowrelay_outbox::{Error, Key, Outbox};
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
 use tokio::sync::RwLock;
 
+use crate::chaos::sql_client::assert_unhindered;
 use crate::chaos::traffic::CITIES;
 use crate::support::servers::Server;
+use crate::support::tables::numbers;
 use crate::support::world::World;
 
 /// It goes through the outbox.
@@ -58,7 +60,10 @@ enum Kind {
 pub async fn create_tables(world: &World) {
     let columns =
         "id BIGINT PRIMARY KEY, username VARCHAR(40) NOT NULL UNIQUE, name TEXT, city TEXT";
-    world.sql(&TABLES.map(|table| format!("CREATE TABLE {table} ({columns})")).join(";")).await;
+    // Without older rows, a lost tail could be a tenth of the table, which only an operator may delete.
+    let older = format!("SELECT -n, CONCAT('0-older-', n), 'older', '上海' FROM {}", numbers(200));
+    let create = |table| format!("CREATE TABLE {table} ({columns}); INSERT INTO {table} {older}");
+    world.sql(&TABLES.map(create).join(";")).await;
 }
 
 /// Whether Rowrelay is told of each row that takes or leaves this username. In every other group of
@@ -108,12 +113,7 @@ impl Accounts {
             };
             match transact.await {
                 Ok(mysql) => connection = Some(mysql),
-                // SQLSTATE class 08 is about the connection.
-                Err(Error::Database(sqlx::Error::Database(error))) => assert!(
-                    error.code().is_some_and(|code| code.starts_with("08")),
-                    "the application was hindered: {error}"
-                ),
-                Err(Error::Database(_)) => {}
+                Err(Error::Database(error)) => assert_unhindered(&error, table),
                 Err(error) => panic!("{error}"),
             }
         }

@@ -13,6 +13,7 @@ use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use url::Url;
 
+use crate::chaos::sql_client::assert_unhindered;
 use crate::chaos::traffic::{Route, WRITTEN_ONCE};
 use crate::support::servers::Server;
 use crate::support::tables::numbers;
@@ -25,7 +26,7 @@ const QUERY: &str = "SELECT o.id, o.name,
      FROM order_lines l LEFT JOIN items i ON i.id = l.item_id WHERE l.order_id = o.id) AS contents
     FROM orders o WHERE o.name <> 'cancelled'";
 /// This item is in enough orders that renaming it is a fan-out. Its id is in no route's range.
-const BESTSELLER: u64 = 1_000_000_000;
+pub const BESTSELLER: u64 = 1_000_000_000;
 const BESTSELLER_ORDERS: u64 = 5100;
 const WRITERS: u64 = 2;
 const LONGEST_PAUSE_MS: u64 = 200;
@@ -115,12 +116,7 @@ impl Shared {
             };
             match transact.await {
                 Ok(mysql) => connection = Some(mysql),
-                // SQLSTATE class 08 is about the connection.
-                Err(Error::Database(sqlx::Error::Database(error))) => assert!(
-                    error.code().is_some_and(|code| code.starts_with("08")),
-                    "the application was hindered: {error}"
-                ),
-                Err(Error::Database(_)) => {}
+                Err(Error::Database(error)) => assert_unhindered(&error, "orders and their lines"),
                 Err(error) => panic!("{error}"),
             }
         }

@@ -1,6 +1,6 @@
 //! A Canal client that keeps a copy of both tables, and is itself dropped at random.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -21,10 +21,12 @@ const LIFE_MS: std::ops::Range<u64> = 20..3000;
 
 /// What the client has been sent. Unlike a subscriber it has no versions, and trusts the order.
 #[derive(Default)]
-pub struct Replica {
+pub struct CanalCopy {
     tables: BTreeMap<String, Rows>,
     /// Each row's states as they arrived.
     states: BTreeMap<u64, Vec<State>>,
+    /// The rows that a lost tail may have undone. Nothing can take back what the client was sent.
+    excused: BTreeSet<u64>,
     pub changes: usize,
     pub connections: usize,
 }
@@ -37,10 +39,10 @@ pub fn config() -> String {
 pub async fn keep_following(plant: &Plant, mut rng: Rng) -> Infallible {
     let mut instance = 0;
     loop {
-        let handle = async |entry: &Entry| plant.replica.borrow_mut().apply(entry);
+        let handle = async |entry: &Entry| plant.canal_copy.borrow_mut().apply(entry);
         let session = follow(&plant.canals[instance].address, NAME, handle);
         let was_cut_off = timeout(Duration::from_millis(rng.u64(LIFE_MS)), session).await.is_ok();
-        plant.replica.borrow_mut().connections += 1;
+        plant.canal_copy.borrow_mut().connections += 1;
         if was_cut_off || rng.u8(..8) == 0 {
             instance = 1 - instance;
             sleep(Duration::from_millis(100)).await;
@@ -48,7 +50,7 @@ pub async fn keep_following(plant: &Plant, mut rng: Rng) -> Infallible {
     }
 }
 
-impl Replica {
+impl CanalCopy {
     fn apply(&mut self, entry: &Entry) {
         let excluded = entry.columns().find(|column| EXCLUDED.contains(&column.name.as_str()));
         assert_eq!(excluded, None, "the Canal client was sent an excluded column");
@@ -67,6 +69,10 @@ impl Replica {
         }
     }
 
+    pub fn excuse(&mut self, ids: impl IntoIterator<Item = u64>) {
+        self.excused.extend(ids);
+    }
+
     /// `Err` while a commit is missing. Panics at a change that was never committed.
     pub fn has(&self, route: Route, commits: &Commits) -> Result<(), String> {
         for (id, seen) in self.states.range(route.ids()) {
@@ -74,7 +80,7 @@ impl Replica {
             let false_one = seen.iter().find(|state| !committed.contains(state));
             assert_eq!(false_one, None, "the Canal client saw row {id} as it was never committed");
         }
-        for (id, states) in commits {
+        for (id, states) in commits.iter().filter(|(id, _)| !self.excused.contains(id)) {
             let seen = self.states.get(id).map_or(&[][..], Vec::as_slice);
             // What was not acknowledged comes again, so there may be more in between.
             let mut rest = seen.iter();
@@ -91,7 +97,11 @@ impl Replica {
         // This row is older than the cursor, so the client hears of it only if it is renamed.
         let mut rows = rows.clone();
         rows.retain(|_, row| row.get("name").is_none_or(|name| name != "bestseller"));
-        same(&rows, self.tables.get(table).unwrap_or(&Rows::new()))
-            .map_err(|how| format!("the Canal client's {table}: {how}"))
+        let mut copy = self.tables.get(table).cloned().unwrap_or_default();
+        for id in self.excused.iter().map(u64::to_string) {
+            rows.remove(&id);
+            copy.remove(&id);
+        }
+        same(&rows, &copy).map_err(|how| format!("the Canal client's {table}: {how}"))
     }
 }

@@ -5,16 +5,18 @@ use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
 
-use super::canal::Replica;
+use super::canal::CanalCopy;
 use super::deck::{Round, Severity};
-use super::layout::{Format, Store, Transport};
+use super::layout::{FOLLOWED, Format, Store, Transport};
 use super::plant::Plant;
+use super::primary::Failover;
 use super::readings::{
     assert_logs_are_clean, findings_due, findings_of, generations, owed, passes, sink, table,
 };
-use super::subscriber::Subscriber;
+use super::subscriber::{self, Subscriber};
 use super::{contents, counts, foreign, lookups, note, recovery};
-use crate::chaos::history::Doubts;
+use crate::chaos::history::{Commits, Doubts};
+use crate::chaos::traffic::PAYMENTS;
 use crate::support::wait::{eventually, until_eq};
 
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub struct Checker {
     passes: BTreeMap<String, u64>,
     /// Each cache's generation, and the number of Redis's losses, when the round began.
     generations: (BTreeMap<String, String>, usize),
+    /// What the last comparison took for committed, in the tables that are followed.
+    commits: Commits,
     doubts: Vec<Doubts>,
     exact_counts: usize,
     withheld_counts: usize,
@@ -50,12 +54,13 @@ impl Checker {
 
     pub async fn check(&mut self, plant: &Plant, round: Round) {
         let (world, backfilled) = (&plant.world, plant.backfilled);
-        let _paused = join_all(plant.traffic.iter().map(|traffic| traffic.pause())).await;
-        let _paused_too = (plant.baskets.pause().await, plant.accounts.pause().await);
+        let _paused = plant.pause().await;
         note("the writers have paused");
         recovery::wait(plant).await;
         // The backfills have served whatever reconcile this store was owed.
-        let may_have_had_a_gap = plant.lost_tail.get() || plant.transport == Transport::Direct;
+        let may_have_had_a_gap = plant.lost_tail.get()
+            || plant.mysql_lost_tail()
+            || plant.transport == Transport::Direct;
         if backfilled.format == Format::Invalidate && may_have_had_a_gap {
             lookups::forget_former_usernames(world, backfilled).await;
         }
@@ -83,7 +88,7 @@ impl Checker {
             doubted.remove(&backfilled);
             let behind = behind(plant).await;
             doubted.extend(&behind);
-            let (due, mut seen) = (findings_due(world, &doubted).await, findings_of(world).await);
+            let (due, mut seen) = (findings_due(plant, &doubted).await, findings_of(world).await);
             // Such a store lacks changes, and some of them may have been sampled.
             for &store in &behind {
                 seen.remove(&format!("core_late {}", sink(world, store)));
@@ -104,6 +109,11 @@ impl Checker {
             }
             let agree = async || self.sinks_agree(plant, &HashSet::new()).await;
             eventually("the reconciled sinks have every write", agree).await;
+        }
+        match plant.failover.get().filter(|_| plant.transport == Transport::Rabbitmq) {
+            Some(Failover::Switchover) => subscriber::dismiss_gaps(world).await,
+            Some(Failover::LoseTail) => self.subscriber.reload(world, &self.commits).await,
+            None => {}
         }
         counts::compare(plant).await;
         foreign::assert_untouched(world).await;
@@ -138,27 +148,35 @@ impl Checker {
             self.subscriber.read(world).await;
         }
         self.doubts.clear();
-        let (hotels, items) = (table(world, "tb_hotel").await, table(world, "items").await);
-        let rows_of = |table| if table == "items" { &items } else { &hotels };
+        let mut tables = BTreeMap::new();
+        for name in FOLLOWED.into_iter().chain([PAYMENTS]) {
+            tables.insert(name, table(world, name).await);
+        }
         for traffic in &plant.traffic {
-            let names = rows_of(traffic.route.table())
+            let route = traffic.route;
+            let names = tables[route.table()]
                 .iter()
                 .map(|(id, row)| (id.parse().unwrap(), row["name"].as_str()))
-                .filter(|(id, _)| traffic.route.ids().contains(id));
+                .filter(|(id, _)| route.ids().contains(id));
             let (commits, doubts) = traffic.history().check(names.collect());
             self.doubts.push(doubts);
-            if subscribed {
-                self.subscriber.has(traffic.route, &commits)?;
+            if FOLLOWED.contains(&route.table()) {
+                // After a lost tail the subscriber has a gap, and is judged when that is closed.
+                if subscribed && !plant.mysql_lost_tail() {
+                    self.subscriber.has(route, &commits)?;
+                }
+                plant.canal_copy.borrow().has(route, &commits)?;
+                self.commits.extend(commits);
             }
-            plant.replica.borrow().has(traffic.route, &commits)?;
         }
-        plant.replica.borrow().equals("tb_hotel", &hotels)?;
-        plant.replica.borrow().equals("items", &items)?;
+        for name in FOLLOWED {
+            plant.canal_copy.borrow().equals(name, &tables[name])?;
+        }
         for store in Store::ALL.into_iter().filter(|store| !behind.contains(store)) {
             contents::agree(world, store).await.map_err(|how| format!("{store:?}: {how}"))?;
         }
         if !behind.contains(&Store::ITEM_INDEX) {
-            self.poison_rows = contents::only_poison_is_parked(world, &items).await?;
+            self.poison_rows = contents::only_poison_is_parked(world, &tables["items"]).await?;
         }
         Ok(())
     }
@@ -200,7 +218,7 @@ impl Checker {
             plant.redis_losses.get(),
             plant.counts_after_losses.get(),
         );
-        let Replica { changes, connections, .. } = *plant.replica.borrow();
+        let CanalCopy { changes, connections, .. } = *plant.canal_copy.borrow();
         println!("The Canal client got {changes} changes over {connections} connections.");
         let (reconciled, all) = (self.times(|it| it.was_behind), self.verdicts.len());
         println!("A store was compared only after a reconcile in {reconciled} of {all} checks.");
@@ -218,7 +236,7 @@ impl Checker {
     pub fn assert_caches_stood_alone(&self) {
         let calm = |was_doubted| {
             self.times(|it| {
-                it.store.is_cache() && !it.round.failovers && it.was_doubted == was_doubted
+                it.store.is_cache() && it.round.failover.is_none() && it.was_doubted == was_doubted
             })
         };
         println!(
@@ -239,6 +257,9 @@ async fn behind(plant: &Plant) -> HashSet<Store> {
     let mut stores = owed(plant).await;
     if plant.lost_tail.get() {
         stores.extend(Store::caches().filter(|&store| store != plant.backfilled));
+    }
+    if plant.mysql_lost_tail() {
+        stores.extend(Store::ALL.into_iter().filter(|&store| store != plant.backfilled));
     }
     stores
 }

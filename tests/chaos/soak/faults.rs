@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use fastrand::Rng;
 use futures::future::join_all;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::cluster;
-use super::deck::{Fault, Severity};
-use super::layout::{Role, Store, Who};
+use super::deck::{Card, Fault};
+use super::layout::{Role, Who};
 use super::plant::Plant;
-use super::topology::Shake;
 use crate::broker::Tweak;
 use crate::support::process::Process;
 use crate::support::proxy::Link;
@@ -23,18 +22,8 @@ pub const PATIENCE: Duration = Duration::from_secs(8);
 
 impl Plant {
     /// Returns whether it is known to have struck.
-    pub async fn strike(&self, fault: Fault, severity: Severity, mut rng: Rng) -> bool {
-        let frozen = matches!(
-            fault,
-            Fault::Freeze(_)
-                | Fault::FreezeAtStep(_)
-                | Fault::FreezeInCache(..)
-                | Fault::FreezeServer(_)
-                | Fault::Redis(Shake::FreezePrimary)
-        );
-        // A long one outlasts leases and heartbeats, so that the work has moved on when it ends.
-        let long = rng.u8(..10) < if frozen { 5 } else { 1 } && severity == Severity::Lasting;
-        let hold = Duration::from_millis(rng.u64(if long { 10_000..17_000 } else { 200..2000 }));
+    pub async fn strike(&self, Card { fault, hold, mut rng, .. }: Card) -> bool {
+        let frozen = fault.is_a_freeze();
         match fault {
             Fault::Kill(who) => return self.kill(who, hold).await,
             Fault::Freeze(who) => return self.freeze(who, hold).await,
@@ -49,6 +38,8 @@ impl Plant {
             Fault::Break(who, server, link) => {
                 return self.break_links(who, server, link, hold).await;
             }
+            Fault::Mysql(failover) => return self.fail_over(failover, hold).await,
+            Fault::FullDisk(server) => self.fill_disk(server, hold, rng).await,
             Fault::KillServer(server) => self.kill_server(server).await,
             Fault::FreezeServer(server) => self.freeze_server(server, hold).await,
             Fault::MemoryAlarm => self.memory_alarm(hold).await,
@@ -165,33 +156,49 @@ impl Plant {
 
     async fn kill_server(&self, server: Server) {
         let _turn = self.servers[&server].lock().await;
-        assert!(server.pid().is_some(), "{server:?} has died by itself");
-        if server == Server::Redis {
-            self.refreshed.borrow_mut().extend(Store::caches());
+        if let (Server::Mysql, Some(primary)) = (server, &self.primary) {
+            let mut mysql = primary.server.lock().await;
+            assert!(!mysql.has_ended(), "MySQL has died by itself: {}", mysql.log());
+            return mysql.restart().await;
         }
+        assert!(server.pid().is_some(), "{server:?} has died by itself");
         server.kill().await;
-        self.redis_losses.update(|count| count + usize::from(server == Server::Redis));
+        if server == Server::Redis {
+            self.note_redis_loss();
+        }
         self.outage(server, Duration::ZERO).await;
         server.start().await;
     }
 
     async fn freeze_server(&self, server: Server, hold: Duration) {
         let _turn = self.servers[&server].lock().await;
-        server.signal(Signal::STOP).unwrap();
-        assert!(stops(server.pid().unwrap()).await);
+        let pid = match (server, &self.primary) {
+            (Server::Mysql, Some(primary)) => primary.server.lock().await.pid(),
+            _ => server.pid().unwrap(),
+        };
+        let signal = |signal| kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+        signal(Signal::STOP);
+        assert!(stops(pid).await);
         self.outage(server, hold).await;
-        server.signal(Signal::CONT).unwrap();
+        signal(Signal::CONT);
     }
 
     async fn memory_alarm(&self, hold: Duration) {
         let _turn = self.servers[&Server::Rabbitmq].lock().await;
-        let (connection, channel) = self.world.amqp().await;
-        let _alarm = Tweak::apply(
+        let alarm = Tweak::apply(
             "persistent_term:put(usual_watermark, vm_memory_monitor:get_vm_memory_high_watermark()),
              vm_memory_monitor:set_vm_memory_high_watermark({absolute, 1000000}).",
             "vm_memory_monitor:set_vm_memory_high_watermark(persistent_term:get(usual_watermark)).",
         )
         .await;
+        self.broker_blocks_a_publisher().await;
+        self.outage(Server::Rabbitmq, hold).await;
+        // The other faults go on meanwhile.
+        spawn_blocking(|| drop(alarm)).await.unwrap();
+    }
+
+    pub async fn broker_blocks_a_publisher(&self) {
+        let (connection, channel) = self.world.amqp().await;
         until("RabbitMQ blocks a publisher", async || {
             let (exchange, key) = ("".into(), "nowhere".into());
             let publish =
@@ -200,7 +207,6 @@ impl Plant {
             connection.status().blocked()
         })
         .await;
-        self.outage(Server::Rabbitmq, hold).await;
     }
 
     /// The application comes first: only MySQL's outage may end before its writes have succeeded.

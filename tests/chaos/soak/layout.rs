@@ -2,6 +2,7 @@
 
 use super::accounts::{GUESTS, MEMBERS};
 use super::baskets;
+use crate::chaos::traffic::PAYMENTS;
 use crate::support::deployment::Kind;
 use crate::support::servers::Server::{self, Mysql, Rabbitmq, Redis, Search};
 use crate::support::world::World;
@@ -9,7 +10,10 @@ use crate::support::world::World;
 /// The failpoints between the steps in which a cache is written, on a cluster or with a template.
 pub const CACHE_STEPS: [&str; 2] = ["cache.before_entries", "cache.before_follow_up"];
 
-const SINKS: [&str; 11] = [
+/// The tables that the subscriber and the Canal client follow.
+pub const FOLLOWED: [&str; 2] = ["tb_hotel", "items"];
+
+const SINKS: [&str; 13] = [
     "search.{name}",
     "cache.{name}-row",
     "search.{name}-item",
@@ -19,6 +23,8 @@ const SINKS: [&str; 11] = [
     "cache.{name}-member-page",
     "cache.{name}-guest",
     "cache.{name}-guest-page",
+    "search.{name}-payment",
+    "cache.{name}-payment",
     "subscription.all.tb_hotel",
     "subscription.all.items",
 ];
@@ -149,7 +155,7 @@ impl Store {
     pub const VIEW: Store = Store { table: baskets::NAME, format: Format::Index };
     /// It forgets deletes at once, and refuses the poison rows.
     pub const ITEM_INDEX: Store = Store { table: "items", format: Format::Index };
-    pub const ALL: [Store; 9] = [
+    pub const ALL: [Store; 11] = [
         Store { table: "tb_hotel", format: Format::Index },
         Store { table: "tb_hotel", format: Format::Hash },
         Store::ITEM_INDEX,
@@ -159,6 +165,8 @@ impl Store {
         Store { table: MEMBERS, format: Format::Invalidate },
         Store { table: GUESTS, format: Format::Json },
         Store { table: GUESTS, format: Format::Invalidate },
+        Store { table: PAYMENTS, format: Format::Index },
+        Store { table: PAYMENTS, format: Format::Hash },
     ];
 
     pub fn caches() -> impl Iterator<Item = Store> {
@@ -186,6 +194,7 @@ impl Store {
     pub fn name(self) -> &'static str {
         match (self.table, self.format) {
             ("items", _) => "{name}-item",
+            (PAYMENTS, _) => "{name}-payment",
             (baskets::NAME, _) => "{name}-baskets",
             (MEMBERS, Format::Json) => "{name}-member",
             (MEMBERS, _) => "{name}-member-page",

@@ -11,20 +11,21 @@ use tokio::sync::Mutex;
 
 use super::accounts::{self, Accounts};
 use super::baskets::{self, Baskets};
-use super::canal::{self, Replica};
+use super::canal::{self, CanalCopy};
 use super::layout::{Role, Store, Transport, Who};
 use super::lookups::Lookups;
+use super::primary::{self, Failover, Primary};
 use super::topology::{self, Upheavals};
-use super::{cluster, counts, subscriber};
-use crate::chaos::traffic::{Route, Traffic};
+use super::{cluster, counts, disks, subscriber};
+use crate::chaos::traffic::{Route, SHARDS, Traffic};
 use crate::support::canal::Canal;
 use crate::support::process::{Launch, Process};
 use crate::support::proxy::Proxy;
-use crate::support::servers::Server::{self, Rabbitmq};
+use crate::support::servers::Server::{self, Mysql, Rabbitmq};
 use crate::support::wait::until_eq;
 use crate::support::world::World;
 
-/// About 70 writes a second in all.
+/// About 85 writes a second in all.
 const MEAN_PAUSE_MS: u64 = 250;
 
 /// Each lock gives one fault at a time its turn. The fields are dropped in this order.
@@ -37,7 +38,7 @@ pub struct Plant {
     pub processes: HashMap<Who, Mutex<Option<Process>>>,
     /// Where each instance of that role listens.
     pub canals: [Canal; 2],
-    pub replica: RefCell<Replica>,
+    pub canal_copy: RefCell<CanalCopy>,
     pub links: HashMap<(Who, Server), Links>,
     pub servers: HashMap<Server, Mutex<()>>,
     /// The store that is backfilled all through this round.
@@ -55,7 +56,11 @@ pub struct Plant {
     pub lost_tail: Cell<bool>,
     /// How often a published count was held to its rows after the first of those losses.
     pub counts_after_losses: Cell<usize>,
+    /// How MySQL has failed over in this round.
+    pub failover: Cell<Option<Failover>>,
     pub world: World,
+    /// With `None`, MySQL is the stack's.
+    pub primary: Option<Primary>,
 }
 
 /// From one process to each node of a server.
@@ -72,12 +77,22 @@ impl Plant {
         if let Some(redis) = world.deployment() {
             topology::heal(redis).await;
         }
+        if disks::are_small() {
+            disks::watch_search_disk(&world).await;
+        }
+        let primary = match primary::is_replaceable() {
+            true => Some(Primary::start(&mut world).await),
+            false => None,
+        };
         let canals = [configure(&world, transport).await, Canal::reserve()];
         let mut links = HashMap::new();
         let to_each = |who| proxied(&world, transport).map(move |server| (who, server));
         for (who, server) in transport.instances().flat_map(to_each) {
-            let mut urls =
-                if server == Rabbitmq { cluster::nodes() } else { vec![world.url(server)] };
+            let mut urls = match (server, &primary) {
+                (Rabbitmq, _) => cluster::nodes(),
+                (Mysql, Some(primary)) => vec![primary.url(&world).await],
+                _ => vec![world.url(server)],
+            };
             rng.fork().shuffle(&mut urls);
             let proxies = join_all(urls.into_iter().map(|url| Proxy::new(server, url))).await;
             links.insert((who, server), Links { proxies, turn: Mutex::default() });
@@ -90,7 +105,7 @@ impl Plant {
             lookups: Lookups::default(),
             processes: transport.instances().map(|who| (who, Mutex::default())).collect(),
             canals,
-            replica: RefCell::default(),
+            canal_copy: RefCell::default(),
             links,
             servers: Server::ALL.map(|server| (server, Mutex::default())).into(),
             backfilled: Store::ALL[0],
@@ -102,7 +117,9 @@ impl Plant {
             redis_losses: Cell::default(),
             lost_tail: Cell::default(),
             counts_after_losses: Cell::default(),
+            failover: Cell::default(),
             world,
+            primary,
         };
         plant.first_load().await;
         plant.bookkeeping = counts::find_bookkeeping(&plant.world).await;
@@ -110,6 +127,7 @@ impl Plant {
             let traffic = Traffic::new(&plant.world, route, MEAN_PAUSE_MS, rng);
             plant.traffic.push(traffic.with_rivals(rng));
         }
+        plant.traffic.push(Traffic::new(&plant.world, Route::Sharded, MEAN_PAUSE_MS, rng));
         plant.baskets.start(rng);
         plant
     }
@@ -120,7 +138,8 @@ impl Plant {
             *self.processes[&who].lock().await = Some(self.spawn(who, None).await);
         }
         let fed = "SELECT COUNT(*) FROM rowrelay_sinks s WHERE feed IS NOT NULL
-            OR (SELECT COUNT(DISTINCT capture) FROM rowrelay_inputs i WHERE i.sink = s.sink) = 2";
+            OR (SELECT COUNT(DISTINCT capture) FROM rowrelay_inputs i WHERE i.sink = s.sink)
+                = IF(s.sink LIKE '%-baskets', 2, 1)";
         let sinks = self.transport.sinks().len() as i64;
         until_eq("every sink is fed", sinks, async || self.world.number(fed).await).await;
         let cursors = "SELECT COUNT(*) FROM rowrelay_cursors";
@@ -196,6 +215,22 @@ impl Plant {
         self.backfills.update(|count| count + 1);
     }
 
+    /// Lets the writes in flight finish. There are no more until the guards are dropped.
+    pub async fn pause(&self) -> impl Sized {
+        let traffic = join_all(self.traffic.iter().map(|traffic| traffic.pause()));
+        tokio::join!(traffic, self.baskets.pause(), self.accounts.pause())
+    }
+
+    pub fn mysql_lost_tail(&self) -> bool {
+        self.failover.get() == Some(Failover::LoseTail)
+    }
+
+    /// Rowrelay cannot know what a primary of Redis has kept, so every cache is owed a reconcile.
+    pub fn note_redis_loss(&self) {
+        self.refreshed.borrow_mut().extend(Store::caches());
+        self.redis_losses.update(|count| count + 1);
+    }
+
     pub async fn stop(&mut self) {
         join_all(self.traffic.iter_mut().map(Traffic::stop)).await;
         self.baskets.stop().await;
@@ -226,6 +261,11 @@ async fn configure(world: &World, transport: Transport) -> Canal {
     }
     let items = "CREATE TABLE items (id BIGINT PRIMARY KEY, name TEXT, city TEXT, size TEXT)";
     world.sql(items).await;
+    for shard in SHARDS {
+        world
+            .sql(&format!("CREATE TABLE {shard} (id BIGINT PRIMARY KEY, name TEXT, city TEXT)"))
+            .await;
+    }
     baskets::create_tables(world).await;
     accounts::create_tables(world).await;
     world.migrate().await;

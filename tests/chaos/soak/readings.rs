@@ -6,8 +6,9 @@ use serde_json::Value;
 use sqlx::Row;
 
 use super::accounts::ROW;
-use super::layout::{Store, Transport};
+use super::layout::{FOLLOWED, Store, Transport};
 use super::plant::Plant;
+use crate::chaos::traffic::{PAYMENTS, SHARDS};
 use crate::support::cache::Hash;
 use crate::support::world::World;
 
@@ -26,18 +27,26 @@ pub async fn owed(plant: &Plant) -> HashSet<Store> {
     Store::ALL.into_iter().filter(|&store| sinks.contains(&sink(&plant.world, store))).collect()
 }
 
-pub async fn findings_due(world: &World, doubted: &HashSet<Store>) -> BTreeSet<String> {
+pub async fn findings_due(plant: &Plant, doubted: &HashSet<Store>) -> BTreeSet<String> {
+    let world = &plant.world;
     // The hotel example's `core` reads `changed`, and the SQL writers give no old values.
     let mut findings = BTreeSet::from(["old_values_unknown relay".to_owned()]);
     if world.number("SELECT COUNT(*) FROM rowrelay_parked WHERE cause = 'refused'").await > 0 {
         findings.insert(world.fill("parked search.{name}-item"));
     }
     findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
+    if plant.failover.get().is_some() && plant.transport == Transport::Rabbitmq {
+        findings.extend(FOLLOWED.map(|table| format!("history_gap subscription.all.{table}")));
+    }
     findings
 }
 
 pub async fn table(world: &World, table: &str) -> Rows {
-    let rows = world.rows(&format!("SELECT CAST(id AS CHAR), name, city FROM {table}")).await;
+    let select = |table| format!("SELECT CAST(id AS CHAR), name, city FROM {table}");
+    let rows = match table {
+        PAYMENTS => world.rows(&SHARDS.map(select).join(" UNION ALL ")).await,
+        _ => world.rows(&select(table)).await,
+    };
     rows.iter()
         .map(|row| (row.get_unchecked(0), columns(|column| row.get_unchecked(column))))
         .collect()

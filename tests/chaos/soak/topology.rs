@@ -118,8 +118,7 @@ impl Plant {
         let redis = self.world.deployment().unwrap();
         let primary = rng.choice(redis.primaries().await).unwrap();
         if shake.owes_a_reconcile() {
-            self.refreshed.borrow_mut().extend(Store::caches());
-            self.redis_losses.update(|count| count + 1);
+            self.note_redis_loss();
             self.lost_tail.update(|lost| lost || shake.may_lose_writes(redis.kind));
         }
         let strike = async {

@@ -14,6 +14,7 @@ use tokio::time::sleep;
 
 use super::{CITIES, Route, Shared, Traffic};
 use crate::chaos::history::{Outcome, State};
+use crate::chaos::sql_client::assert_unhindered;
 
 const RIVALS: usize = 4;
 /// The first shared row of a route, above the hot rows and below those that are written once.
@@ -166,12 +167,7 @@ impl Rival {
     async fn send(&mut self, row: &SharedRow, statements: &str) -> bool {
         match self.execute(statements).await {
             Ok(()) => return true,
-            // SQLSTATE class 08 is about the connection.
-            Err(sqlx::Error::Database(error)) => assert!(
-                error.code().is_some_and(|code| code.starts_with("08")),
-                "the application was hindered, and not by itself: {error}: {statements}"
-            ),
-            Err(_) => {}
+            Err(error) => assert_unhindered(&error, statements),
         }
         self.connection = None;
         row.abandoned.store(true, SeqCst);

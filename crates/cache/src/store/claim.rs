@@ -162,6 +162,7 @@ impl CacheStore {
         sleep_until(seen.servers.settled_at).await;
         // A delete from before now may have been forgotten, so no earlier change can be trusted.
         let floor = origin.draw_version().await?;
+        let floor = if rowrelay_runtime::taken_out("floors") { Default::default() } else { floor };
         let fields = [
             ("installation", origin.installation.to_string()),
             ("table", origin.schema.table.table.clone()),

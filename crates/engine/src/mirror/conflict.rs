@@ -26,7 +26,7 @@ impl Mirror {
         schema: &Schema,
         conflicts: Vec<(&Change, Version)>,
     ) -> Result<Vec<Key>> {
-        if conflicts.is_empty() {
+        if conflicts.is_empty() || rowrelay_runtime::taken_out("conflicts") {
             return Ok(Vec::new());
         }
         let keys: Vec<_> = conflicts.iter().map(|(change, _)| change.key.clone()).collect();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use rowrelay_runtime::taken_out;
 use rowrelay_schema::{Column, Schema};
 use rowrelay_state::sinks::{self, SinkState};
 
@@ -47,7 +48,9 @@ impl Mirror {
         let replaced = match &state.generation {
             None => Some("first load"),
             _ if was_filtered != filter_of(&hash) => Some("its `where` changed"),
-            Some(known) if *known != generation.0 => Some("the store was replaced or restarted"),
+            Some(known) if *known != generation.0 && !taken_out("generations") => {
+                Some("the store was replaced or restarted")
+            }
             _ if state.schema_hash.as_ref() == Some(&hash) => None,
             _ if schema.revision.is_some() => Some("its query or its columns changed"),
             _ => Some("the table's columns changed"),
@@ -84,7 +87,9 @@ impl Mirror {
         let Some(counts) = self.store.counts() else { return Ok(()) };
         let state = sinks::state(self.database(), self.name()).await?;
         let is_whole = !state.is_owed() && !state.has_put_off_keys;
-        if is_whole && state.generation.as_ref() == Some(&generation.0) {
+        if (is_whole || taken_out("withheld_counts"))
+            && state.generation.as_ref() == Some(&generation.0)
+        {
             counts.publish(generation).await?;
         }
         Ok(())

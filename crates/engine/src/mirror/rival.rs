@@ -98,7 +98,7 @@ impl Mirror {
             return Ok(());
         }
         let Surplus { held, extra } = self.surplus(schema).await?;
-        if extra * 10 > held {
+        if extra * 10 > held && !rowrelay_runtime::taken_out("mass_delete") {
             refuse!(
                 "MySQL is another server than before, and its table `{}` lacks {extra} of the {held} rows in the store. \
                  Nothing was deleted. If this is a copy, correct DATABASE_URL; if they should go, run `rowrelay take-over`",

@@ -27,7 +27,7 @@ const REASON: &str = "RabbitMQ dropped messages from its queue; look for a polic
 /// Leaves each sink that loses a message owed a reconcile. One query a round serves all sinks.
 pub(super) async fn watch_for_losses(engine: &Engine, activity: &Activity) -> Result<Infallible> {
     let database = &engine.database;
-    if engine.is_direct() {
+    if engine.is_direct() || rowrelay_runtime::taken_out("accounting") {
         return std::future::pending().await;
     }
     activity.ready("counting messages");
