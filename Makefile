@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo migrate test elasticsearch-check redis-check outage-check upgrade-check interop fuzz chaos bench lint release-check down
+.PHONY: help demo migrate test elasticsearch-check redis-check outage-check upgrade-check interop fuzz chaos safeguard-check bench lint release-check down
 
 # The tests that cannot run on the chosen server set.
 comment := \#
@@ -58,16 +58,20 @@ ifneq ($(ONLY),parsers)
 	cargo test --workspace --locked --test integration -- view_property:: --nocapture
 endif
 
-chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|direct, REDIS=cluster|sentinel, FAULTS=500, SEED=N, ONLY=redis and CLUSTER=1
+chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|direct, REDIS=cluster|sentinel, CLUSTER=1, FULL_DISK=1, FAULTS=500, SEED=N, ONLY=PATTERN and DEBUG=1
 	$(if $(filter-out rabbitmq direct,$(TRANSPORT)),$(error TRANSPORT must be rabbitmq or direct))
 	$(if $(filter-out cluster sentinel,$(REDIS)),$(error REDIS must be cluster or sentinel))
-	$(if $(filter-out redis,$(ONLY)),$(error ONLY must be redis))
+	$(if $(DEBUG),,cargo build --release --locked --features rowrelay-runtime/failpoints)
 	for transport in $(or $(TRANSPORT),rabbitmq $(if $(CLUSTER),,direct)); do \
 		ROWRELAY_TEST_FAULTS=$(or $(FAULTS),500) $(if $(SEED),ROWRELAY_TEST_SEED=$(SEED)) \
-		ROWRELAY_TEST_REDIS=$(REDIS) $(if $(ONLY),ROWRELAY_TEST_ONLY_REDIS=1) \
-		scripts/with-servers chaos $(if $(CLUSTER),scripts/cluster run) \
+		$(if $(DEBUG),,ROWRELAY_TEST_BINARY=$(abspath $(or $(CARGO_TARGET_DIR),target))/release/rowrelay) \
+		ROWRELAY_TEST_REDIS=$(REDIS) ROWRELAY_TEST_ONLY='$(ONLY)' \
+		$(if $(FULL_DISK),scripts/disks run) scripts/with-servers chaos $(if $(CLUSTER),scripts/cluster run) \
 		cargo test --workspace --locked --test integration -- overlapping_faults_on_$$transport --nocapture || exit; \
 	done
+
+safeguard-check: ## Take out each safeguard in turn, and see that a check then fails; ONLY=NAME picks one
+	scripts/with-servers chaos scripts/check-safeguards $(ONLY)
 
 bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one, and ONLY=scale or ONLY=views a group
 	scripts/with-servers bench cargo bench --locked --bench bench -- $(ONLY)

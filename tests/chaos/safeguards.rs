@@ -120,3 +120,14 @@ async fn a_reader_that_wakes_without_its_lease_or_its_stream_publishes_nothing()
     world.item_shows(2, Some("last")).await;
     world.items_agree().await;
 }
+
+#[tokio::test]
+async fn a_cache_that_is_owed_a_reconcile_shows_no_count() {
+    let world = with_cache(World::new().await, BY_LABEL).await;
+    let _rowrelay = (world.start_relay().await, world.role("sinks").spawn());
+    world.commit(&Payload.put(1, "counted")).await;
+    world.rowrelay(&["backfill", "items"]).finish().await.expect_code(0);
+    world.cache_agrees(&["label"]).await;
+    world.sql("UPDATE rowrelay_sinks SET requested = requested + 1").await;
+    until_eq("the count is withheld", None, async || world.cached_count().await).await;
+}

@@ -15,8 +15,8 @@ use super::traffic::{POISON, Route, SHARDS, Write};
 const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
     SET SESSION innodb_lock_wait_timeout = 6";
 
-/// A table is full, or MySQL ends since it cannot write its binlog.
-const DISK_ERRORS: [u16; 2] = [1114, 1598];
+/// A table is full, the server has been demoted, or it ends since it cannot write its binlog.
+const SERVER_FAULTS: [u16; 3] = [1114, 1290, 1598];
 
 pub struct SqlClient {
     url: Url,
@@ -114,12 +114,12 @@ fn sharded_statements(Write { id, existed, state, city, .. }: &Write, rng: &mut 
     format!("BEGIN; {change}")
 }
 
-/// Panics unless the error comes from MySQL being away or out of room.
+/// Panics unless the error comes from MySQL being away, demoted or out of room.
 #[track_caller]
 pub fn assert_unhindered(error: &sqlx::Error, statements: &str) {
     let Some(refusal) = error.as_database_error() else { return };
     // SQLSTATE class 08 is about the connection.
     let is_away = refusal.code().is_some_and(|code| code.starts_with("08"));
-    let is_full = DISK_ERRORS.contains(&refusal.downcast_ref::<MySqlDatabaseError>().number());
-    assert!(is_away || is_full, "the application was hindered: {error}: {statements}");
+    let is_unfit = SERVER_FAULTS.contains(&refusal.downcast_ref::<MySqlDatabaseError>().number());
+    assert!(is_away || is_unfit, "the application was hindered: {error}: {statements}");
 }

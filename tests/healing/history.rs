@@ -42,6 +42,8 @@ async fn write_a_seeming_duplicate(world: &World) {
 }
 
 async fn recovers(world: &World, rowrelay: &Process, reason: &str) {
+    // The stores come first, so that an unnoticed break fails by the rows that it leaves wrong.
+    healed(world).await;
     rowrelay.logged(reason).await;
     healed(world).await;
     world.commit(&Payload.put_all(1..=10, "afterwards")).await;

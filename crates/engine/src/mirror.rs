@@ -59,7 +59,8 @@ impl Mirror {
             return Ok((received, Vec::new()));
         }
         // A store then takes whatever comes last, as if it compared no versions.
-        if rowrelay_runtime::taken_out("versions") {
+        let check = self.store.counts().map_or("versions.search", |_| "versions.cache");
+        if rowrelay_runtime::taken_out(check) {
             let now = rowrelay_mysql::versions::draw(self.database()).await?;
             changes.iter_mut().for_each(|change| change.version = now);
         }

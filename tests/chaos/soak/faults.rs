@@ -7,8 +7,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
+use super::catalog::Fault;
 use super::cluster;
-use super::deck::{Card, Fault};
+use super::deck::Card;
 use super::layout::{Role, Who};
 use super::plant::Plant;
 use crate::broker::Tweak;

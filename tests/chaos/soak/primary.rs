@@ -15,7 +15,7 @@ use url::Url;
 use super::faults::PATIENCE;
 use super::layout::Store;
 use super::plant::Plant;
-use super::{baskets, disks};
+use super::{baskets, disks, note};
 use crate::support::dump::load;
 use crate::support::private_mysql::PrivateMysql;
 use crate::support::proxy::{Link, Proxy};
@@ -23,8 +23,13 @@ use crate::support::servers::{SET, STACK, Server};
 use crate::support::wait::{until, until_eq};
 use crate::support::world::World;
 
-const OPTIONS: [&str; 3] =
-    ["--max-connections=1000", "--innodb-buffer-pool-size=128M", "--innodb-redo-log-capacity=64M"];
+/// A replica with a worker would spend its time on handing each transaction over.
+const OPTIONS: [&str; 4] = [
+    "--max-connections=1000",
+    "--innodb-buffer-pool-size=128M",
+    "--innodb-redo-log-capacity=64M",
+    "--replica-parallel-workers=0",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failover {
@@ -90,6 +95,7 @@ impl Plant {
         until("both readers have passed the dump", async || holds(&replica, &is_past_dump).await)
             .await;
         *primary.replica.lock().await = Some(replica);
+        note("a replica follows MySQL");
     }
 
     /// Returns whether it is known to have struck.

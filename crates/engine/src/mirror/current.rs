@@ -79,7 +79,7 @@ impl Mirror {
 
     pub(crate) async fn withhold_counts(&self) -> Result<()> {
         let Some(counts) = self.store.counts() else { return Ok(()) };
-        counts.withhold().await
+        if taken_out("withheld_counts") { Ok(()) } else { counts.withhold().await }
     }
 
     /// Does nothing unless this generation of the store has been given every row.
@@ -87,9 +87,7 @@ impl Mirror {
         let Some(counts) = self.store.counts() else { return Ok(()) };
         let state = sinks::state(self.database(), self.name()).await?;
         let is_whole = !state.is_owed() && !state.has_put_off_keys;
-        if (is_whole || taken_out("withheld_counts"))
-            && state.generation.as_ref() == Some(&generation.0)
-        {
+        if is_whole && state.generation.as_ref() == Some(&generation.0) {
             counts.publish(generation).await?;
         }
         Ok(())
