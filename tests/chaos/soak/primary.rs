@@ -86,6 +86,7 @@ impl Plant {
         };
         replica.sql(&world.fill("SET sql_log_bin = 0; CREATE DATABASE {name}")).await;
         load(&database_on(&replica, world), &backup).await;
+        std::fs::remove_file(backup).unwrap();
         replica.follow(&*primary.server.lock().await).await;
         // Its binlog lacks all that the dump holds.
         let is_past_dump = world.fill(
