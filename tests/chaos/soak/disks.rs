@@ -74,10 +74,9 @@ impl Plant {
         sleep(hold).await;
         free(Server::Mysql).await;
         if is_patient {
-            let writes = || self.traffic.iter().map(|it| it.history().acknowledged).sum::<usize>();
-            let before = writes();
-            until("MySQL commits or ends", async || writes() > before + 8 || mysql.has_ended())
-                .await;
+            let enough = self.acknowledged() + 8;
+            let is_over = async || self.acknowledged() > enough || mysql.has_ended();
+            until("MySQL commits or ends", is_over).await;
         }
         if !is_patient || mysql.has_ended() {
             mysql.restart().await;

@@ -221,6 +221,11 @@ impl Plant {
         tokio::join!(traffic, self.baskets.pause(), self.accounts.pause())
     }
 
+    /// How many writes all routes have had acknowledged.
+    pub fn acknowledged(&self) -> usize {
+        self.traffic.iter().map(|traffic| traffic.history().acknowledged).sum()
+    }
+
     pub fn mysql_lost_tail(&self) -> bool {
         self.failover.get() == Some(Failover::LoseTail)
     }

@@ -6,7 +6,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use futures::future::join_all;
 use sqlx::Row;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
@@ -30,6 +29,9 @@ const OPTIONS: [&str; 4] = [
     "--innodb-redo-log-capacity=64M",
     "--replica-parallel-workers=0",
 ];
+
+/// More could be a tenth of a young table, which only an operator may delete.
+const WRITES_IN_A_TAIL: usize = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failover {
@@ -128,10 +130,13 @@ impl Plant {
 
     /// It has struck if writes were acknowledged after the replica had stopped.
     async fn lose_tail(&self, server: &mut PrivateMysql, replica: &PrivateMysql) -> bool {
-        self.traffic.iter().for_each(|traffic| traffic.history().begin_tail());
+        let paused = self.pause().await;
         catch_up(replica, server).await;
         replica.sql("STOP REPLICA").await;
-        let writes = join_all(self.traffic.iter().map(|traffic| traffic.advance(8)));
+        self.traffic.iter().for_each(|traffic| traffic.history().begin_tail());
+        let enough = self.acknowledged() + WRITES_IN_A_TAIL;
+        drop(paused);
+        let writes = until("the tail is written", async || self.acknowledged() >= enough);
         let struck = timeout(PATIENCE, writes).await.is_ok();
         server.kill();
         // The answer to a write may still be on its way.
