@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rowrelay_change::{SinkKind, TableName};
-use rowrelay_engine::{Comparison, Engine, Mirror, Projection, Reconciler, Remedy, Sink};
+use rowrelay_engine::{Comparison, Depth, Engine, Mirror, Projection, Reconciler, Remedy, Sink};
 use rowrelay_mysql::Lease;
 use rowrelay_runtime::{failpoint, within};
 use rowrelay_search::{Foreign, Reindex, SearchStore};
@@ -91,7 +91,7 @@ async fn rebuild(
         progress::show(&live, pace, Reconciler { engine, mirror: &live, pace }.serve()).await?;
         // A source may have put off a few more keys for it meanwhile.
         sinks::forget(&system.database, next.name()).await?;
-        // Last, so that searches which began before the swap have had time to end.
+        // This comes last, so that searches which began before the swap have had time to end.
         let kept = reindex.delete_previous().await?;
         Ok(Report { alias: settings.index.clone(), index: reindex.index, kept })
     };
@@ -108,8 +108,12 @@ async fn replace(reindex: &Reindex, reconciler: Reconciler<'_>) -> Result<()> {
 
     if !reindex.swapped {
         progress::show(next, pace, reconciler.serve()).await?;
-        let comparison =
-            Comparison { remedy: Remedy::Repair, patience: PATIENCE, from_start: true };
+        let comparison = Comparison {
+            remedy: Remedy::Repair,
+            depth: Depth::Full,
+            patience: PATIENCE,
+            from_start: true,
+        };
         progress::show(next, pace, reconciler.verify(comparison)).await?;
         // With no broker, a refused row that is written again is put off for a moment.
         for cause in [Cause::Busy, Cause::Refused, Cause::Busy] {
