@@ -15,9 +15,10 @@ pub async fn run(rows: u64) {
     println!("sweep: {rows} hotels, checked by digests and in full; processor time for each row");
     let world = fixture::hotels(rows).await;
     backfill::load(&world, rows).await;
-    // These two also warm the server up.
+    // Each kind runs once unmeasured, which warms the server up.
     check(&world, rows, &[]).await;
     let first = check(&world, rows, &["--quick"]).await;
+    check(&world, rows, &["--quick"]).await;
     let [mut full, mut quick] = <[[Rounds; 3]; 2]>::default();
     for _ in 0..ROUNDS {
         for (rounds, options) in [(&mut full, &[][..]), (&mut quick, &["--quick"])] {

@@ -49,20 +49,25 @@ pub async fn load(database: &Database, reader: &str) -> Result<Option<Vec<Entry>
     Ok(Some(entries))
 }
 
-/// Adds entries, moves the mark, and removes the entries of these ids.
+/// Adds entries, moves `scanned_to`, and removes the entries of these ids.
 ///
-/// The mark goes last, in one statement with the last entries, so it is never ahead of what is stored.
+/// That place goes last, in one statement with the last entries, so it is never ahead of what is stored.
 pub async fn save(
     database: &Database,
     reader: &str,
     entries: &[Entry],
-    mark: Option<Checkpoint>,
+    scanned_to: Option<Checkpoint>,
     obsolete: &[Uuid],
 ) -> Result<()> {
-    let mark =
-        mark.map(|position| Entry { id: Uuid::nil(), table: None, position, definition: None });
+    let scanned_to = scanned_to.map(|position| Entry {
+        id: Uuid::nil(),
+        table: None,
+        position,
+        definition: None,
+    });
     let reader = sql::text(reader);
-    let rows = Vec::from_iter(entries.iter().chain(&mark).map(|entry| values(&reader, entry)));
+    let rows =
+        Vec::from_iter(entries.iter().chain(&scanned_to).map(|entry| values(&reader, entry)));
     let mut rows = rows.into_iter().peekable();
     while let Some(mut list) = rows.next() {
         while let Some(row) = rows.next_if(|_| list.len() < MOST_BYTES) {

@@ -121,9 +121,10 @@ pub async fn states(database: &Database) -> Result<HashMap<SinkName, SinkState>>
 
 async fn select(database: &Database, condition: &str) -> Result<HashMap<SinkName, SinkState>> {
     let ago = |time| format!("GREATEST(0, TIMESTAMPDIFF(SECOND, {time}, UTC_TIMESTAMP(6)))");
+    // Left to itself, MySQL may read all of a sink's dead letters to find a key that is put off.
     let parked = |cause| {
         format!(
-            "EXISTS (SELECT 1 FROM rowrelay_parked k WHERE k.sink = s.sink AND cause = '{cause}')"
+            "EXISTS (SELECT 1 FROM rowrelay_parked k FORCE INDEX (by_cause) WHERE k.sink = s.sink AND cause = '{cause}')"
         )
     };
     let select = format!(

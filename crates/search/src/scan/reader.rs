@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, ensure};
 use rowrelay_change::{Key, Row, Version};
 use rowrelay_engine::Held;
-use rowrelay_runtime::refuse;
+use rowrelay_runtime::{Failure, refuse};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -126,7 +126,10 @@ impl<'a> Reader<'a> {
         let page: Answer = reply.json()?;
         self.size.learn(page.hits.hits.len(), &reply);
         ensure!(page._shards.successful == page._shards.total, "part of `{name}` is not available");
-        ensure!(!page.timed_out, "a search of `{name}` timed out, so it could not be read whole");
+        if page.timed_out {
+            let text = format!("a search of `{name}` timed out, so it could not be read whole");
+            return Err(Failure::store_call(text, true));
+        }
         ensure!(
             page.hits.hits.len() == page.hits.total.value.min(size),
             "a search of `{name}` left documents out, so it could not be read whole"
