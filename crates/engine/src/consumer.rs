@@ -13,7 +13,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rowrelay_change::{Change, LoggedDdl, Message};
-use rowrelay_runtime::{failpoint, keep_trying};
+use rowrelay_runtime::{failpoint, keep_trying, taken_out};
 use rowrelay_state::activity::Activity;
 use rowrelay_state::parked::{self, Cause, Parking, Subject};
 use rowrelay_state::{deliveries, installation, sinks};
@@ -142,7 +142,10 @@ impl Consumer<'_> {
 
     async fn finish(&self, begun: Vec<(Vec<Brief>, Receiving<'_>)>) -> Result<()> {
         for (briefs, receiving) in begun {
-            self.report(briefs, receiving.await?);
+            match receiving.await {
+                Err(_) if taken_out("acknowledge_after_applying") => {}
+                received => self.report(briefs, received?),
+            }
         }
         Ok(())
     }

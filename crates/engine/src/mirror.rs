@@ -59,6 +59,12 @@ impl Mirror {
         if changes.is_empty() {
             return Ok((received, Vec::new()));
         }
+        // A store then takes whatever comes last, as if it compared no versions.
+        let check = self.store.counts().map_or("versions.search", |_| "versions.cache");
+        if rowrelay_runtime::taken_out(check) {
+            let now = rowrelay_mysql::versions::draw(self.database()).await?;
+            changes.iter_mut().for_each(|change| change.version = now);
+        }
         let Undecided { refused: failed, outdated: mut unsure } =
             self.hide(schema, &mut changes)?;
         let (changes, mut refused, mut conflicts) = (&changes, Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ mod retry;
 
 pub use abridged::abridged;
 pub use explain::explain;
-pub use failpoint::failpoint;
+pub use failpoint::{failpoint, taken_out};
 pub use failure::Failure;
 pub use lookalike::Lookalike;
 pub use refusal::{Refusal, Scope};
