@@ -123,7 +123,9 @@ impl BinlogCapture {
                 // This waits too when the stream has only let other tasks run, and has more to give.
                 () = consume_budget(), if unsent && taker.is_some() => {
                     interpreter.batch.fold();
-                    taker.take().map(|taker| taker.send(std::mem::take(&mut interpreter.batch)));
+                    if let Some(taker) = taker.take() {
+                        taker.send(std::mem::take(&mut interpreter.batch)).ok();
+                    }
                     unsent = false;
                 }
             }

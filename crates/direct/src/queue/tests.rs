@@ -19,7 +19,7 @@ async fn a_send_waits_for_a_consumer_and_is_confirmed_by_its_acknowledgement() {
     let mut confirmation = send(&queue, &["a", "b"]).await;
     let inbox = queue.subscribe();
     let batch = take(&inbox).await;
-    assert_eq!(batch.bodies, [b"a", b"b"]);
+    assert_eq!(batch.bodies, ["a", "b"]);
     assert!(batch.receipt.is_urgent());
     assert!((&mut confirmation).now_or_never().is_none());
 
@@ -34,7 +34,7 @@ async fn a_waiting_consumer_is_woken_by_a_send() {
     let waiting = tokio::spawn(async move { take(&inbox).await.bodies });
     tokio::task::yield_now().await;
     let _confirmation = send(&queue, &["a"]).await;
-    assert_eq!(waiting.await.unwrap(), [b"a"]);
+    assert_eq!(waiting.await.unwrap(), ["a"]);
 }
 
 #[tokio::test]
@@ -50,7 +50,7 @@ async fn the_next_consumer_gets_what_a_dropped_one_had_not_acknowledged() {
     drop(first);
 
     assert!(stale.next().await.unwrap().is_err());
-    assert_eq!(take(&queue.subscribe()).await.bodies, [b"b"]);
+    assert_eq!(take(&queue.subscribe()).await.bodies, ["b"]);
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn messages_are_dropped_when_the_sink_is_silent_or_the_sender_gives_up() {
     drop(send(&queue, &["abandoned"]).await);
 
     let _confirmation = send(&queue, &["a"]).await;
-    assert_eq!(take(&queue.subscribe()).await.bodies, [b"a"]);
+    assert_eq!(take(&queue.subscribe()).await.bodies, ["a"]);
 }
 
 #[tokio::test]
