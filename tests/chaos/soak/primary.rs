@@ -155,6 +155,15 @@ impl Plant {
             "SELECT COUNT(*) FROM rowrelay_sinks WHERE NOT BINARY server <=> BINARY @@server_uuid";
         until_eq("Rowrelay has noticed the failover", 0, async || self.world.number(unaware).await)
             .await;
+        // A replica's tables have times of creation of their own, which it notices some seconds later.
+        let noticed = "SELECT COUNT(*) FROM rowrelay_memos
+            WHERE kind = 'replaced' AND subject NOT LIKE 'subscription.%' AND noted_at >=
+                (SELECT MAX(create_time) FROM information_schema.tables WHERE table_schema = DATABASE())";
+        let stores = Store::ALL.len() as i64;
+        until_eq("Rowrelay has noticed the new tables", stores, async || {
+            self.world.number(noticed).await
+        })
+        .await;
     }
 }
 
