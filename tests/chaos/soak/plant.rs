@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::accounts::{self, Accounts};
 use super::baskets::{self, Baskets};
 use super::canal::{self, CanalCopy};
-use super::layout::{Role, Store, Transport, Who};
+use super::layout::{Format, Role, Store, Transport, Who};
 use super::lookups::Lookups;
 use super::primary::{self, Failover, Primary};
 use super::topology::{self, Upheavals};
@@ -22,7 +22,7 @@ use crate::support::canal::Canal;
 use crate::support::process::{Launch, Process};
 use crate::support::proxy::Proxy;
 use crate::support::servers::Server::{self, Mysql, Rabbitmq};
-use crate::support::wait::until_eq;
+use crate::support::wait::{until, until_eq};
 use crate::support::world::World;
 
 /// About 85 writes a second in all.
@@ -129,7 +129,17 @@ impl Plant {
         }
         plant.traffic.push(Traffic::new(&plant.world, Route::Sharded, MEAN_PAUSE_MS, rng));
         plant.baskets.start(rng);
+        plant.changes_flow().await;
         plant
+    }
+
+    /// A source opens a sink's channel for its first change, and a fault before that could lose nothing.
+    async fn changes_flow(&self) {
+        for store in Store::of(Format::Hash) {
+            let rows =
+                async || self.world.redis_keys(&store.key(&self.world, "[0-9]*")).await.len();
+            until("changes reach each cache of hashes", async || rows().await > 1).await;
+        }
     }
 
     async fn first_load(&self) {
