@@ -73,7 +73,7 @@ chaos: ## Run the fault soak, on servers of its own; takes TRANSPORT=rabbitmq|di
 safeguard-check: ## Take out each safeguard in turn, and see that a check then fails; ONLY=NAME picks one
 	scripts/with-servers chaos scripts/check-safeguards $(ONLY)
 
-bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one, and ONLY=scale or ONLY=views a group
+bench: ## Run the benchmarks, on servers of their own; ONLY=NAME picks one, and ONLY=peers, scale or views a group
 	scripts/with-servers bench cargo bench --locked --bench bench -- $(ONLY)
 
 lint: ## Run rustfmt, clippy, shellcheck, and the checks of Lua, Java, JavaScript, Python, alert rules and deploy/

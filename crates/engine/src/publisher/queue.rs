@@ -19,11 +19,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Publisher;
 use crate::Engine;
 
-/// How many messages may be unconfirmed. With no broker they are all in memory, and not compressed.
+/// How many messages may be unconfirmed, and how many of them go together.
 const WINDOW: usize = 128;
-const DIRECT_WINDOW: usize = 64;
-/// How many messages go together.
-pub(super) const SENT_AT_ONCE: usize = DIRECT_WINDOW / 2;
+pub(super) const SENT_AT_ONCE: usize = WINDOW / 2;
 /// A queue that turns everything away for this long is not just starting, or changing its leader.
 const REFUSAL_LIMIT: Duration = Duration::from_secs(20);
 /// How long a subscription's messages wait for the confirmation of those before them.
@@ -70,7 +68,7 @@ impl Queue {
             publisher: publisher.id,
             numbered: Mutex::default(),
             activity: engine.is_direct().then(|| engine.activity(sink.as_str(), publisher.job)),
-            window: Semaphore::new(if engine.is_direct() { DIRECT_WINDOW } else { WINDOW }).into(),
+            window: Semaphore::new(WINDOW).into(),
             is_silent: AtomicBool::default(),
             is_late: AtomicBool::default(),
         })
