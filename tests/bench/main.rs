@@ -51,7 +51,7 @@ use crate::race::Work;
 type Benchmark = (&'static str, u64, fn(u64) -> LocalBoxFuture<'static, ()>);
 
 const BENCHMARKS: &[Benchmark] = &[
-    ("drain", 500_000, |rows| drain::run(rows).boxed_local()),
+    ("drain", 300_000, |rows| drain::run(rows).boxed_local()),
     ("usual", 200_000, |rows| drain::beside_the_usual_design(rows).boxed_local()),
     ("hot", 1_000_000, |updates| hot::run(updates).boxed_local()),
     ("backfill", 1_000_000, |rows| backfill::run(rows).boxed_local()),
@@ -59,8 +59,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("redis", 1_000_000, |rows| redis_sink::run(rows).boxed_local()),
     ("canal", 500_000, |rows| draining::run(rows).boxed_local()),
     ("race-subscription", 100_000, |rows| race::backlog(Work::Subscription, rows).boxed_local()),
-    ("race-index", 150_000, |rows| race::backlog(Work::Index, rows).boxed_local()),
-    ("race-load", 150_000, |rows| race::backlog(Work::Load, rows).boxed_local()),
+    ("race-index", 300_000, |rows| race::backlog(Work::Index, rows).boxed_local()),
+    ("race-load", 300_000, |rows| race::backlog(Work::Load, rows).boxed_local()),
     ("race-latency", 8, |seconds| race::latency(seconds).boxed_local()),
     ("compressed", 400, |megabytes| compressed::run(megabytes).boxed_local()),
     ("latency", 20, |seconds| latency::run(seconds).boxed_local()),
@@ -72,7 +72,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("trace", 200_000, |rows| drain::cost_of_tracing(rows).boxed_local()),
     ("count", 1_000_000, |rows| backfill::count(rows).boxed_local()),
     ("verify", 1_000_000, |rows| verify::run(rows).boxed_local()),
-    ("sweep", 500_000, |rows| sweep::run(rows).boxed_local()),
+    ("sweep", 300_000, |rows| sweep::run(rows).boxed_local()),
     ("transaction", 1_000_000, |rows| binlog::one_transaction(rows).boxed_local()),
     ("takeover", 0, |_| takeover::run().boxed_local()),
     ("transport", 200_000, |rows| drain::transports(rows).boxed_local()),
