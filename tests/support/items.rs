@@ -168,11 +168,17 @@ impl World {
         channel.queue_declare(self.queue_name(sink).into(), look, Default::default()).await.unwrap()
     }
 
-    /// Stops a sink's only consumer, and checks that it had acknowledged every message.
+    /// Stops a sink's only consumer, and checks that it had acknowledged every change.
     pub async fn stop_drained(&self, sink: &str, mut consumer: Process) {
         assert!(consumer.terminate().await.success());
         until_eq("the consumer is gone", 0, async || self.queue(sink).await.consumer_count()).await;
-        assert_eq!(self.queue(sink).await.message_count(), 0);
+        // A barrier, which has no body, may come at any time. What is read here goes back.
+        let ((_connection, channel), queue) = (self.amqp().await, self.queue_name(sink));
+        while let Some(left) =
+            channel.basic_get(queue.as_str().into(), Default::default()).await.unwrap()
+        {
+            assert!(left.data.is_empty(), "a message with changes was not acknowledged");
+        }
     }
 
     /// The key of each parked change; `None` for a whole message.
