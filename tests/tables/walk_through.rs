@@ -60,8 +60,7 @@ async fn ask(world: &World, command: &str) -> Value {
 
 #[test]
 fn the_rust_on_the_page_is_from_the_compiled_example() {
-    let [rust] = blocks("rust");
-    for line in rust.lines() {
+    for line in blocks::<2>("rust").into_iter().flat_map(str::lines) {
         assert!(EXAMPLE.contains(line.trim()), "the example lacks `{line}`");
     }
 }

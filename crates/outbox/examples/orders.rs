@@ -1,4 +1,4 @@
-//! Places, pays and removes an order in the table of `docs/your-table.md`.
+//! Places, pays and removes orders in the table of `docs/your-table.md`.
 //!
 //! Run it with `DATABASE_URL` set: `cargo run -p rowrelay-outbox --example orders`.
 
@@ -38,5 +38,12 @@ async fn main() -> Result<(), Box<dyn Error>> {
     }
     transaction.commit().await?;
     println!("removed");
+
+    let mut transaction = connection.begin().await?;
+    let insert = "INSERT INTO orders (id, customer, total) VALUES (44, 'Noor', 8), (45, 'Eva', 21)";
+    sqlx::query(insert).execute(&mut *transaction).await?;
+    outbox.record_inserts(&mut transaction, &[Key::from(44), Key::from(45)]).await?;
+    transaction.commit().await?;
+    println!("placed two more");
     Ok(())
 }
