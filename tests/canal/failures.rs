@@ -116,6 +116,14 @@ async fn a_client_gets_empty_batches_while_mysql_is_away_and_the_rest_from_a_pro
         seen.extend(ids(&client.take(1).await));
     }
     assert!(seen == [4, 5] || seen == [3, 4, 5], "{seen:?}");
+
+    // The replica might have lacked a change that the client was sent, and no cursor would show it.
+    let gap = world.reports("history_gap", "MySQL failed over").await;
+    write(&world, 6).await;
+    drop(client);
+    world.take_next_step(&gap).await;
+    let mut client = canal.client("items").await;
+    while !ids(&client.take(1).await).contains(&6) {}
     world.is_well().await;
 }
 

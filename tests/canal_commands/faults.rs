@@ -7,13 +7,6 @@ use crate::support::canal::destination;
 use crate::support::wait::until;
 use crate::support::world::World;
 
-/// Runs the command that a finding's next step gives.
-async fn take_next_step(world: &World, finding: &serde_json::Value) {
-    let command = finding["next_step"].as_str().unwrap().split('`').nth(1).unwrap();
-    let words = Vec::from_iter(command.strip_prefix("rowrelay ").unwrap().split(' '));
-    world.rowrelay(&words).finish().await.expect_code(0);
-}
-
 #[tokio::test]
 async fn doctor_advises_on_a_destination_and_refuses_an_open_listener() {
     let world = with_items(World::new().await).await;
@@ -63,9 +56,9 @@ async fn a_gap_and_a_purged_cursor_each_end_with_the_step_that_their_finding_giv
     let world = with_items(World::on_private_mysql(&[]).await).await;
     let (canal, rowrelay) = world.serve_canal(&destination("shop", "items")).await;
     world.sql("SET binlog_format = 'STATEMENT'; INSERT INTO items VALUES (1)").await;
-    let gap = world.reports("history_gap", "its client has missed changes").await;
+    let gap = world.reports("history_gap", "its client may have missed changes").await;
     world.sql("INSERT INTO items VALUES (2)").await;
-    take_next_step(&world, &gap).await;
+    world.take_next_step(&gap).await;
     canal.client("shop").await.expect(&["INSERT items id=2"]).await;
     world.is_well().await;
 
@@ -81,7 +74,7 @@ async fn a_gap_and_a_purged_cursor_each_end_with_the_step_that_their_finding_giv
     let _rowrelay = world.run();
     let purged = world.reports("cursor_purged", "was purged").await;
     assert_eq!(world.findings().await, ["cursor_purged"]);
-    take_next_step(&world, &purged).await;
+    world.take_next_step(&purged).await;
     world.is_well().await;
     world.sql("INSERT INTO items VALUES (4)").await;
     canal.client("shop").await.expect(&["INSERT items id=4"]).await;

@@ -31,6 +31,13 @@ impl World {
         reported(status, kind, &self.fill(cause)).await
     }
 
+    /// Runs the command that a finding's next step gives.
+    pub async fn take_next_step(&self, finding: &Value) {
+        let command = finding["next_step"].as_str().unwrap().split('`').nth(1).unwrap();
+        let words = Vec::from_iter(command.strip_prefix("rowrelay ").unwrap().split(' '));
+        self.rowrelay(&words).finish().await.expect_code(0);
+    }
+
     /// Waits until `status` has no finding.
     pub async fn is_well(&self) {
         eventually("status has no finding", async || {

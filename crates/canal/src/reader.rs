@@ -47,6 +47,12 @@ impl Reader<'_> {
         let Leader { destination, source, .. } = leader;
         let end = Position::current(&source.database).await?;
         let position = destination.resume(source, &from.boundary.position, &end).await?;
+        let has_failed_over = position.server != from.boundary.position.server;
+        if has_failed_over {
+            // The cursor is lost along with the old server's last transactions, so it cannot tell.
+            let gap = "MySQL failed over, and may have lost changes that the client was sent";
+            cursors::note_gap(&source.database, &destination.name, moves, gap).await?;
+        }
         let mut reader = Reader {
             leader,
             round,
@@ -56,11 +62,7 @@ impl Reader<'_> {
             reach: Reach::new(source.database.clone()),
             memory: from.boundary.memory.clone(),
             // Another server may have cut the transaction into other events.
-            repeats: if position.server == from.boundary.position.server {
-                from.entries
-            } else {
-                0
-            },
+            repeats: if has_failed_over { 0 } else { from.entries },
             place: Place { entries: 0, ..from },
             is_foreign: false,
             has_gap: false,

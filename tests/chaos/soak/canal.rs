@@ -15,7 +15,7 @@ use crate::support::canal::messages::Column;
 use crate::support::canal::{Entry, destination, follow};
 use crate::support::search::same;
 
-const NAME: &str = "soak";
+pub const NAME: &str = "soak";
 const EXCLUDED: [&str; 2] = ["size", "address"];
 const LIFE_MS: std::ops::Range<u64> = 20..3000;
 

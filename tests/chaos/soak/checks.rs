@@ -110,6 +110,9 @@ impl Checker {
             let agree = async || self.sinks_agree(plant, &HashSet::new()).await;
             eventually("the reconciled sinks have every write", agree).await;
         }
+        if plant.failover.get().is_some() {
+            world.take_next_step(&world.reports("history_gap", "its client").await).await;
+        }
         match plant.failover.get().filter(|_| plant.transport == Transport::Rabbitmq) {
             Some(Failover::Switchover) => subscriber::dismiss_gaps(world).await,
             Some(Failover::LoseTail) => self.subscriber.reload(world, &self.commits).await,

@@ -6,6 +6,7 @@ use serde_json::Value;
 use sqlx::Row;
 
 use super::accounts::ROW;
+use super::canal;
 use super::layout::{FOLLOWED, Store, Transport};
 use super::plant::Plant;
 use crate::chaos::traffic::{PAYMENTS, SHARDS};
@@ -35,8 +36,11 @@ pub async fn findings_due(plant: &Plant, doubted: &HashSet<Store>) -> BTreeSet<S
         findings.insert(world.fill("parked search.{name}-item"));
     }
     findings.extend(doubted.iter().map(|&store| format!("pass_due {}", sink(world, store))));
-    if plant.failover.get().is_some() && plant.transport == Transport::Rabbitmq {
-        findings.extend(FOLLOWED.map(|table| format!("history_gap subscription.all.{table}")));
+    if plant.failover.get().is_some() {
+        findings.insert(format!("history_gap canal.{}", canal::NAME));
+        if plant.transport == Transport::Rabbitmq {
+            findings.extend(FOLLOWED.map(|table| format!("history_gap subscription.all.{table}")));
+        }
     }
     findings
 }

@@ -52,7 +52,10 @@ impl Findings<'_> {
             self.add("no_client", hop, &problem, next_step);
         }
         if let Some(gap) = cursor.gap.as_ref().filter(|_| !cursor.purged) {
-            let problem = format!("its client has missed changes: {gap}");
+            let problem = format!("its client may have missed changes: {gap}");
+            // After a failover the file and the offset may still be the old server's.
+            let gtids = cursor.position.as_ref().and_then(|at| at.gtids.as_deref());
+            let place = gtids.filter(|gtids| !gtids.is_empty()).unwrap_or(place);
             let next_step = format!(
                 "Reload from MySQL whatever the client keeps. Then `rowrelay seek {name} {place}` \
                  ends this finding, and skips nothing."
