@@ -1,15 +1,17 @@
 .DEFAULT_GOAL := help
 .PHONY: help demo migrate test elasticsearch-check redis-check outage-check upgrade-check interop fuzz chaos safeguard-check bench lint release-check down
 
-# The tests that cannot run on the chosen server set.
+# The tests that cannot run on the chosen server sets.
 comment := \#
-skipped = $(shell grep -sv '^$(comment)' scripts/environments/$(ROWRELAY_SERVERS).skip)
+comma := ,
+sets = $(subst $(comma), ,$(ROWRELAY_SERVERS))
+skipped = $(shell grep -hsv '^$(comment)' /dev/null $(sets:%=scripts/environments/%.skip))
 # These start a Redis Cluster or sentinels for each test, so `make test` runs them only when ONLY names them.
 deployments = redis_cluster:: redis_sentinel:: redis_security::
 # The same goes for these, which spend minutes on faults.
 outages = named_outages:: chaos::soak::
 # The tests that need Elasticsearch itself are ignored on the other sets.
-selection = $(if $(filter elasticsearch-%,$(ROWRELAY_SERVERS)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments) $(outages)))
+selection = $(if $(filter elasticsearch-%,$(sets)),--include-ignored) $(addprefix --skip ,$(skipped) $(if $(ONLY),,$(deployments) $(outages)))
 # The hotel API, outbox, relay and search sink with the relay or the server killed; searches; security.
 end_to_end = a_relay_killed killing_the_search_server hotel_api::search:: elasticsearch::
 

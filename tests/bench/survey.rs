@@ -28,6 +28,9 @@ struct Case {
     fewer: u64,
 }
 
+/// A new search server spends three times as long on a document, until it has had about so many.
+const WARMING_RUNS: usize = 15;
+
 const BASE: Case = Case {
     columns: Columns::Usual,
     key: Key::Integer,
@@ -97,8 +100,9 @@ struct Figures {
 
 pub async fn run(size: u64) {
     println!("survey: {size} inserted orders, binlog to RabbitMQ to index, and variations on that");
-    // The first run only warms the servers.
-    BASE.measure(size).await;
+    for _ in 0..WARMING_RUNS {
+        BASE.measure(size).await;
+    }
     let base = BASE.measure(size).await;
     println!("{:>85}", "processor µs a row");
     print!("  {:<28}{:>8}{:>9}{:>8}", "", "rows", "rows/s", "of base");

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sqlx::Row;
 
 use super::search::same;
-use super::servers::SET;
+use super::servers::is_on;
 use super::wait::eventually;
 use super::world::World;
 
@@ -26,7 +26,7 @@ impl World {
     /// The same, for the example of any build.
     pub fn configure_hotels_from(&self, example: &str) {
         let mut config: toml::Table = example.parse().unwrap();
-        if *SET == "elasticsearch-8.19" {
+        if is_on("elasticsearch-8.19") {
             config["table"][0]["search"]["settings"]["analysis"] = bare_analysis(&config);
         }
         config["name"] = self.name.as_str().into();

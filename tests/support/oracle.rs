@@ -26,8 +26,7 @@ impl World {
         let rows = rows.unwrap_or_else(|error| panic!("{error}: {}", view.expected));
         client.close().await.ok();
 
-        let (mut documents, is_mariadb) =
-            (BTreeMap::new(), super::servers::SET.starts_with("mariadb"));
+        let (mut documents, is_mariadb) = (BTreeMap::new(), super::servers::is_on("mariadb"));
         for document in rows.iter().map(|row| document(row, is_mariadb)) {
             let Some(id) = id(&view.key, &document) else { continue };
             let earlier = documents.insert(id.clone(), document);

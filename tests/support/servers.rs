@@ -14,9 +14,10 @@ pub static STACK: LazyLock<String> = LazyLock::new(|| {
     stack
 });
 
-/// The name of the server set. The default one's is empty.
-pub static SET: LazyLock<String> =
-    LazyLock::new(|| std::env::var("ROWRELAY_SERVERS").unwrap_or_default());
+/// Whether `ROWRELAY_SERVERS` names this server set.
+pub fn is_on(set: &str) -> bool {
+    std::env::var("ROWRELAY_SERVERS").unwrap_or_default().split([',', ' ']).any(|name| name == set)
+}
 
 /// Tests that kill a server or change it for everyone hold this for writing.
 static TURN: RwLock<()> = RwLock::const_new(());

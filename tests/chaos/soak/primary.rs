@@ -18,7 +18,7 @@ use super::{baskets, disks, note};
 use crate::support::dump::load;
 use crate::support::private_mysql::PrivateMysql;
 use crate::support::proxy::{Link, Proxy};
-use crate::support::servers::{SET, STACK, Server};
+use crate::support::servers::{STACK, Server, is_on};
 use crate::support::wait::{until, until_eq};
 use crate::support::world::World;
 
@@ -52,7 +52,7 @@ pub struct Primary {
 
 /// The short soak has no time for it, and the replica is built from MySQL's kind of GTIDs.
 pub fn is_replaceable() -> bool {
-    *STACK == "chaos" && *SET != "mariadb"
+    *STACK == "chaos" && !is_on("mariadb")
 }
 
 impl Primary {
