@@ -12,6 +12,7 @@ use super::plant::Plant;
 use super::primary::Failover;
 use super::readings::{
     assert_logs_are_clean, findings_due, findings_of, generations, owed, passes, sink, table,
+    view_was_unwatched,
 };
 use super::subscriber::{self, Subscriber};
 use super::{contents, counts, foreign, lookups, note, recovery};
@@ -88,6 +89,7 @@ impl Checker {
             doubted.remove(&backfilled);
             let behind = behind(plant).await;
             doubted.extend(&behind);
+            doubted.extend(view_was_unwatched(world).await.then_some(Store::VIEW));
             let (due, mut seen) = (findings_due(plant, &doubted).await, findings_of(world).await);
             // Such a store lacks changes, and some of them may have been sampled.
             for &store in &behind {

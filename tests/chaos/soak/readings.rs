@@ -28,6 +28,17 @@ pub async fn owed(plant: &Plant) -> HashSet<Store> {
     Store::ALL.into_iter().filter(|&store| sinks.contains(&sink(&plant.world, store))).collect()
 }
 
+/// Whether a fault has ended the snapshot by which a `TRUNCATE` of the view's tables is noticed.
+/// Rowrelay then cannot rule one out, and asks for a comparison.
+pub async fn view_was_unwatched(world: &World) -> bool {
+    let since_last_check = format!(
+        "SELECT COUNT(*) FROM rowrelay_memos m JOIN rowrelay_sinks s ON m.subject = s.sink
+         WHERE m.kind = 'replaced' AND s.sink = '{}' AND m.noted_at > s.checked_at",
+        sink(world, Store::VIEW)
+    );
+    world.number(&since_last_check).await > 0
+}
+
 pub async fn findings_due(plant: &Plant, doubted: &HashSet<Store>) -> BTreeSet<String> {
     let world = &plant.world;
     // The hotel example's `core` reads `changed`, and the SQL writers give no old values.
