@@ -121,7 +121,7 @@ pub async fn unrecorded_cascades<'a>(
     system: &System,
     tables: &[&'a TableConfig],
 ) -> Result<Vec<(&'a TableName, String)>> {
-    let (cascades, mut found) = (Cascades::load(&system.database).await?, Vec::new());
+    let (cascades, mut found) = (Cascades::load_all(&system.database).await?, Vec::new());
     // A view follows the parents as well, and learns of a cascade from their changes.
     for table in tables.iter().filter(|table| table.has_section || table.needs.is_empty()) {
         let parents = cascades.ancestors(std::slice::from_ref(&table.name), system.database.name());

@@ -12,18 +12,28 @@ use super::{Action, Cascades, ForeignKey, LIFETIME};
 use crate::Database;
 
 impl Cascades {
+    /// Lists the keys whose work the binlog leaves out.
     pub async fn load(database: &Database) -> Result<Cascades> {
-        let (keys, primary_keys, hidden_rules) = Default::default();
-        let naming = database.naming().await?;
-        let mut cascades =
-            Cascades { naming, keys, primary_keys, hidden_rules, lifetime: LIFETIME };
         // From MySQL 9.6 the children's rows are logged, unless this is switched on.
         let native = database.fetch("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'").await?;
-        if !native.first().is_some_and(|row| matches!(row.try_get_unchecked(1), Ok("OFF"))) {
-            cascades.load_keys(database).await?;
-            cascades.load_primary_keys(database).await?;
+        if native.first().is_some_and(|row| matches!(row.try_get_unchecked(1), Ok("OFF"))) {
+            return Cascades::none(database).await;
         }
+        Cascades::load_all(database).await
+    }
+
+    /// Lists the keys whose work is logged too. It still runs no trigger.
+    pub async fn load_all(database: &Database) -> Result<Cascades> {
+        let mut cascades = Cascades::none(database).await?;
+        cascades.load_keys(database).await?;
+        cascades.load_primary_keys(database).await?;
         Ok(cascades)
+    }
+
+    async fn none(database: &Database) -> Result<Cascades> {
+        let (keys, primary_keys, hidden_rules) = Default::default();
+        let naming = database.naming().await?;
+        Ok(Cascades { naming, keys, primary_keys, hidden_rules, lifetime: LIFETIME })
     }
 
     async fn load_keys(&mut self, database: &Database) -> Result<()> {
