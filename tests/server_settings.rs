@@ -91,7 +91,7 @@ async fn init_connect_changes_no_result_and_no_grant_is_needed_to_undo_it() {
         .sql(
             "CREATE TABLE paths (k VARCHAR(300), v CHAR(9), PRIMARY KEY (k(200)));
              INSERT INTO paths WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < 60)
-                 SELECT CONCAT(REPEAT('路', 100), MD5(a.n * 100 + b.n)), '如家' FROM n a, n b;
+                 SELECT CONCAT(REPEAT('路', 100), LEFT(SHA2(a.n * 100 + b.n, 256), 32)), '如家' FROM n a, n b;
              SET autocommit = 1 /*!80030 , sql_generate_invisible_primary_key = ON */;
              CREATE TABLE unkeyed (v TEXT /*M! , my_row_id SERIAL PRIMARY KEY */);
              INSERT INTO unkeyed (v) VALUES ('a'), ('b');

@@ -54,12 +54,13 @@ async fn harmless_ddl_costs_nothing_even_when_it_is_read_late() {
 async fn ddl_that_can_change_rows_costs_only_the_sinks_that_it_concerns() {
     let world = prepare("DO 0").await;
     let rowrelay = start(&world).await;
+    let children = if world.logs_cascades().await { "" } else { "all.t cache.t" };
     for (statement, sinks) in [
         ("ALTER TABLE lone ADD empty_one INT COMMENT 'no row has a value'", ""),
         ("ALTER TABLE lone ADD filled INT DEFAULT 7", "all.lone"),
         ("SET sql_mode = ''; ALTER TABLE lone MODIFY v TINYINT", "all.lone"),
         ("SET sql_mode = ''; ALTER TABLE lone MODIFY v TINYINT NOT NULL", "all.lone"),
-        ("ALTER TABLE parent DROP name", "all.t cache.t"),
+        ("ALTER TABLE parent DROP name", children),
         ("SET NAMES gbk; ALTER TABLE lone COMMENT '中\\', DROP filled, COMMENT '中\\'", "all.lone"),
         ("DROP TABLE u", "all.u cache.u"),
     ] {

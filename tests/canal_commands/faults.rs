@@ -19,7 +19,9 @@ async fn doctor_advises_on_a_destination_and_refuses_an_open_listener() {
     let _canal = world.add_canal(&(destination("all", ".*") + &destination("idle", "later")));
     world.migrate().await;
     world.doctor_advises("destination idle: its `match` fits no table yet").await;
-    world.doctor_advises(&world.fill("all: foreign keys cascade into `{name}.parts`. ")).await;
+    if !world.logs_cascades().await {
+        world.doctor_advises(&world.fill("all: foreign keys cascade into `{name}.parts`. ")).await;
+    }
 
     let open = |command| world.rowrelay(&[command]).env("ROWRELAY_CANAL_LISTEN", "0.0.0.0:11111");
     assert!(open("doctor").finish().await.expect_code(1).contains("which is not loopback"));

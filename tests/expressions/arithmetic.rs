@@ -68,6 +68,11 @@ async fn fields_compute_what_mysql_computes() {
     if world.is_mariadb().await {
         cases.retain(|(ours, _)| *ours != "c * c * c");
     }
+    // MySQL 9 rounds a quotient before it goes on with it, and Rowrelay does as MySQL 8 does.
+    if world.number("SELECT CAST(1 / 3 * 3 AS CHAR) = '0.9999'").await == 1 {
+        let chained = ["a / n * n", "a / b / c", "a / 7 + b / 9", "n / 3 * a"];
+        cases.retain(|(ours, _)| !chained.contains(ours));
+    }
     let field =
         |(at, (ours, _)): (usize, &(&str, &str))| format!("search.fields.f{at} = \"{ours}\"\n");
     // The wide whole numbers are mapped here, so that the server needs no analysis module.

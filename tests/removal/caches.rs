@@ -29,7 +29,7 @@ async fn the_keys_that_the_application_writes_stay() {
         }
     }
     let spelling = "INSERT INTO rowrelay_spellings
-        VALUES (UNHEX(MD5('')), UNHEX(LEFT(SHA2(CONCAT('cache.{name}-h', CHAR(0), 'Ann'), 256), 32)), 'Ann', 1)";
+        VALUES (UNHEX(LEFT(SHA2('', 256), 32)), UNHEX(LEFT(SHA2(CONCAT('cache.{name}-h', CHAR(0), 'Ann'), 256), 32)), 'Ann', 1)";
     world.sql(spelling).await;
 
     // The application is to write the names of the JSON entries from now on.

@@ -203,6 +203,12 @@ impl World {
         self.rows(select).await[0].get_unchecked(0)
     }
 
+    pub async fn logs_cascades(&self) -> bool {
+        let not_native =
+            "SHOW VARIABLES WHERE Variable_name = 'innodb_native_foreign_keys' AND Value = 'OFF'";
+        !self.rows(not_native).await.is_empty()
+    }
+
     pub async fn is_mariadb(&self) -> bool {
         self.number("SELECT VERSION() LIKE '%MariaDB%'").await == 1
     }
