@@ -11,7 +11,7 @@ async fn shop() -> World {
              CREATE TABLE member (id INT PRIMARY KEY, username VARCHAR(40) NOT NULL UNIQUE,
                  email VARCHAR(40) UNIQUE, team_id INT NOT NULL, seat INT NOT NULL, bio VARCHAR(99) NOT NULL,
                  nick VARCHAR(40) NOT NULL, UNIQUE (team_id, seat), UNIQUE (bio(9)), KEY (nick));
-             /*!80013 CREATE UNIQUE INDEX computed ON member (nick, (seat + 1)) */;
+             /*!80013 CREATE UNIQUE INDEX computed ON member (nick, (seat + 1)) */ /*M! DO 0 */;
              CREATE TABLE profile (member_id INT PRIMARY KEY, handle VARCHAR(40) NOT NULL UNIQUE);
              INSERT INTO team VALUES (7, 'red');
              INSERT INTO member VALUES (1, 'ann', 'a@b.c', 7, 3, 'hello', 'annie');

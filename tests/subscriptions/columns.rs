@@ -92,7 +92,8 @@ async fn no_other_column_leaves_by_any_way() {
     let flat = Vec::from_iter(discreet(&world, "flat", 7).await.iter().map(body));
     assert_eq!(flat[2]["data"], json!([{ "id": "1", "status": "paid" }]));
     assert_eq!(flat[2]["old"], json!([{ "status": "new" }]));
-    assert_eq!(flat[2]["mysqlType"], json!({ "id": "int", "status": "text" }));
+    let int = if world.is_mariadb().await { "int(11)" } else { "int" };
+    assert_eq!(flat[2]["mysqlType"], json!({ "id": int, "status": "text" }));
     assert_eq!(flat[4]["old"], json!([{ "id": "1" }]));
     assert_eq!((&flat[6]["type"], &flat[6]["sql"]), (&json!("ALTER"), &json!("")));
     assert_eq!(events(&world, "whole", 7).await[0]["data"]["row"]["address"], "Harbour Road");

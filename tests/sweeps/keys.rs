@@ -31,7 +31,7 @@ search.index = "{name}-parts"
 "#;
 
 /// MySQL orders these authors otherwise than their bytes do. One note in ten is hidden.
-const TABLES: &str = "SET cte_max_recursion_depth = 5000;
+const TABLES: &str = "SET /*!80000 cte_max_recursion_depth */ /*M! max_recursive_iterations */ = 5000;
     CREATE TABLE notes (author VARCHAR(9) COLLATE utf8mb4_general_ci, n INT, shown BOOL NOT NULL,
         body VARCHAR(9) NOT NULL, PRIMARY KEY (author, n));
     INSERT INTO notes WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 4800)

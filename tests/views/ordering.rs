@@ -1,7 +1,5 @@
 //! The order of a commit, the draw of a version and the read, on which a view's being right rests.
 
-use sqlx::Row;
-
 use super::shop::TABLES;
 use super::story::{Source, Story};
 use super::{field_shows, stored};
@@ -20,8 +18,6 @@ async fn a_binlog_event_is_not_handled_before_its_commit_is_visible() {
     let world = World::on_private_mysql(&["--plugin-load-add=semisync_source.so"]).await;
     let story = Story::begin_in(world, Source::Binlog, "rabbitmq", TABLES, vec![products()]).await;
     let world = &story.world;
-    let log = world.rows("SHOW BINARY LOGS").await.pop().unwrap();
-    let (file, offset): (String, u64) = (log.get_unchecked(0), log.get_unchecked(1));
 
     // With no replica to answer, MySQL sends a transaction out and commits it only after the timeout.
     let write = world.sql(
@@ -31,11 +27,9 @@ async fn a_binlog_event_is_not_handled_before_its_commit_is_visible() {
          UPDATE brand SET name = 'Held back' WHERE id = 1",
     );
     let watch = async {
-        until("the binlog has the write", async || {
-            let events = world.rows(&format!("SHOW BINLOG EVENTS IN '{file}' FROM {offset}")).await;
-            events.iter().any(|event| event.get_unchecked::<&str, _>("Info").ends_with(".brand)"))
-        })
-        .await;
+        let held =
+            "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync%'";
+        until("the write is logged, and waits", async || world.number(held).await > 0).await;
         assert_eq!(world.number("SELECT COUNT(*) FROM brand WHERE name = 'Held back'").await, 0);
     };
     tokio::join!(write, watch);
