@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Result, bail};
 use minijinja::Value;
+use minijinja::value::ValueKind;
 use rowrelay_change::Row;
 use rowrelay_schema::{Column, Schema};
 use serde::{Deserialize, Serialize};
@@ -138,6 +139,9 @@ impl Field {
             (Type::Boolean, _) => result.is_true().into(),
             (Type::Decimal { scale, .. }, Some(exact)) => Value::from_object(exact.cast(scale)),
             (Type::Integer { .. }, Some(exact)) if !result.is_integer() => exact.truncate().into(),
+            (Type::Fraction { .. }, Some(exact)) if result.kind() == ValueKind::Bool => {
+                exact.truncate().into()
+            }
             (Type::Double, _) => value::approximate(result.clone()),
             _ => result.clone(),
         })

@@ -70,3 +70,16 @@ fn a_result_follows_a_change_of_its_columns_type() {
         assert_eq!(field.evaluate(&schema(&[("dn", declared)]), &row).unwrap(), wanted);
     }
 }
+
+#[test]
+fn a_truth_value_beside_a_fraction_is_written_as_a_number() {
+    let (schema, row) = (schema(&[("n", "int")]), Row::from_iter([("n", json!(1))]));
+    for (source, wanted) in [("n > 1 and 2.5", 0.0), ("n > 0 or 2.5", 1.0), ("n > 0 and 2.5", 2.5)]
+    {
+        assert_eq!(
+            field(source).evaluate(&schema, &row).unwrap().as_f64(),
+            Some(wanted),
+            "{source}"
+        );
+    }
+}
