@@ -28,7 +28,8 @@ async fn a_binlog_event_is_not_handled_before_its_commit_is_visible() {
     );
     let watch = async {
         let held =
-            "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync%'";
+            "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync%'
+            AND INFO LIKE '%Held back%' AND ID <> CONNECTION_ID()";
         until("the write is logged, and waits", async || world.number(held).await > 0).await;
         assert_eq!(world.number("SELECT COUNT(*) FROM brand WHERE name = 'Held back'").await, 0);
     };
