@@ -1,9 +1,12 @@
 //! Settings under which a subscriber gets other messages than it expects, or none.
 
+use std::collections::BTreeSet;
+
 use lapin::ExchangeKind;
 use lapin::options::ExchangeDeclareOptions;
 
 use super::*;
+use crate::support::faults::Policy;
 use crate::support::wait::until_eq;
 
 #[tokio::test]
@@ -53,6 +56,30 @@ async fn an_exchange_of_another_kind_is_a_fault_and_its_changes_wait() {
     channel.exchange_delete(exchange.into(), Default::default()).await.unwrap();
     rowrelay.logged("consuming sink=subscription").await;
     assert_eq!(summary(&events(&world, "all", 1).await[0]), "delete 1");
+    world.is_well().await;
+    finish(&world, rowrelay).await;
+}
+
+#[tokio::test]
+async fn a_full_queue_loses_nothing_and_gets_a_batch_that_is_longer_than_its_limit() {
+    let world = orders(EVERYTHING).await;
+    let limit = r#"{"max-length":5,"overflow":"reject-publish"}"#;
+    let _policy = Policy::on(world.fill("{name}-all"), limit).await;
+    let rowrelay = start(&world).await;
+    let old = Some(json!({ "note": "" }));
+    let update = |step: u64| payload("update", order(1, "1.00", &step.to_string()), old.clone());
+    world.commit(&(0..30).map(update).collect::<String>()).await;
+    world.reports("failing", "refused a message; is it full?").await;
+
+    let mut notes = Vec::new();
+    let every_note = Vec::from_iter(0..30);
+    until_eq("the subscriber has had every change", every_note, async || {
+        for event in events(&world, "all", 0).await {
+            notes.push(event["data"]["row"]["note"].as_str().unwrap().parse::<u64>().unwrap());
+        }
+        Vec::from_iter(BTreeSet::from_iter(notes.clone()))
+    })
+    .await;
     world.is_well().await;
     finish(&world, rowrelay).await;
 }

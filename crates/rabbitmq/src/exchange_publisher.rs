@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, PublisherConfirm};
 use tokio::sync::Mutex;
@@ -34,6 +34,15 @@ pub struct ExchangePublisher {
 /// A message that was sent, and awaits its confirm.
 pub struct Unconfirmed(Uuid, PublisherConfirm);
 
+/// The error of a message that a queue would not take.
+#[derive(Debug, thiserror::Error)]
+#[error("a queue bound to `{exchange}` refused a message; is it full?")]
+pub struct Refused {
+    exchange: String,
+    /// How many messages before it were confirmed.
+    pub after: usize,
+}
+
 impl ExchangePublisher {
     /// The publishers of one subscription share a connection, which only its own queues can slow.
     pub async fn open(
@@ -60,13 +69,11 @@ impl ExchangePublisher {
     /// Awaits the confirms. Returns the ids of the messages that no binding wanted.
     pub async fn confirm(&self, sent: Vec<Unconfirmed>) -> Result<HashSet<Uuid>> {
         let (mut returned, mut unroutable) = (self.returned.lock().await, HashSet::new());
-        for Unconfirmed(id, confirm) in sent {
+        for (after, Unconfirmed(id, confirm)) in sent.into_iter().enumerate() {
             let confirmation = self.channel.call(confirm).await?;
-            ensure!(
-                confirmation.is_ack(),
-                "a queue bound to `{}` refused a message; is it full?",
-                self.exchange
-            );
+            if !confirmation.is_ack() && !rowrelay_runtime::taken_out("subscription.refusals") {
+                bail!(Refused { exchange: self.exchange.clone(), after });
+            }
             if let Some(message) = confirmation.take_message() {
                 let id = message.properties.message_id().as_ref();
                 returned.extend(id.and_then(|id| id.as_str().parse::<Uuid>().ok()));

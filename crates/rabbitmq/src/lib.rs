@@ -24,6 +24,6 @@ mod transport;
 mod watermark;
 
 pub use broker::Broker;
-pub use exchange_publisher::{ExchangePublisher, Outgoing, Unconfirmed};
+pub use exchange_publisher::{ExchangePublisher, Outgoing, Refused, Unconfirmed};
 pub use removal::{Part, PartKind};
 pub use tail::Tail;

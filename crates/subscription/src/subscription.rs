@@ -1,5 +1,6 @@
 mod check;
 mod message;
+mod progress;
 
 use std::mem::take;
 use std::sync::Arc;
@@ -11,15 +12,15 @@ use rowrelay_change::{Change, Key, LoggedDdl, Op, SinkName, Version};
 use rowrelay_engine::{Projection, Received, Receiving, Sink};
 use rowrelay_expression::{Expression, Template};
 use rowrelay_mysql::Table;
-use rowrelay_rabbitmq::{Broker, ExchangePublisher, Unconfirmed};
+use rowrelay_rabbitmq::{Broker, ExchangePublisher, Refused};
 use rowrelay_runtime::failpoint;
 use rowrelay_schema::{Schema, Zone};
 use rowrelay_state::memos::{self, Kind};
 use rowrelay_state::parked::{self, Cause, Parking};
 use rowrelay_state::{installation, sinks};
 use tokio::sync::Mutex;
-use uuid::Uuid;
 
+use self::progress::{Progress, Taken};
 use crate::columns::{SentColumns, narrow_ddl};
 use crate::{Settings, queues};
 
@@ -38,6 +39,7 @@ pub struct Subscription {
     exchange: Mutex<Option<(Arc<ExchangePublisher>, Option<Zone>)>>,
     /// Whether MySQL has it on record that a message has reached a queue.
     has_routed: AtomicBool,
+    taken: Taken,
 }
 
 impl Subscription {
@@ -61,6 +63,7 @@ impl Subscription {
             core,
             exchange: Mutex::default(),
             has_routed: AtomicBool::default(),
+            taken: Taken::default(),
         })
     }
 
@@ -68,12 +71,14 @@ impl Subscription {
     async fn confirm(
         &self,
         exchange: &ExchangePublisher,
-        sent: Vec<Unconfirmed>,
-        mut changes: Vec<(Uuid, Key, Version)>,
+        progress: &mut Progress,
     ) -> Result<Vec<(Key, Version)>> {
-        let (database, count) = (&self.table.database, changes.len());
-        let returned = exchange.confirm(sent).await?;
-        changes.retain(|(id, ..)| returned.contains(id));
+        let (database, count) = (&self.table.database, progress.unconfirmed.len());
+        let returned = exchange.confirm(take(&mut progress.unconfirmed)).await;
+        if let Some(refused) = returned.as_ref().err().and_then(Error::downcast_ref::<Refused>) {
+            self.taken.note(progress, refused.after);
+        }
+        let changes = progress.confirm(&returned?);
         if changes.len() < count && !self.has_routed.load(Ordering::Relaxed) {
             memos::note(database, Kind::Routed, &self.settings.name, "").await?;
             self.has_routed.store(true, Ordering::Relaxed);
@@ -82,7 +87,7 @@ impl Subscription {
             memos::add(database, Kind::Unroutable, self.name.as_str(), changes.len() as u64)
                 .await?;
         }
-        Ok(changes.into_iter().map(|(_, key, version)| (key, version)).collect())
+        Ok(changes)
     }
 
     /// A row that the change lacks is read as it is now. If it is gone, its delete follows.
@@ -161,8 +166,7 @@ impl Sink for Subscription {
         let schema = self.table.schema_for(&changes).await?;
         let sent = SentColumns::of(&self.settings, &self.table, &schema)?;
         let (mut messages, mut refused) = (Vec::new(), Vec::new());
-        let (mut unconfirmed, mut published, mut received) =
-            (Vec::new(), Vec::new(), Received::default());
+        let (mut progress, mut received) = (Progress::default(), Received::default());
         let format = self.settings.format;
         for mut change in changes.into_iter().filter_map(|change| format.arrange(change)) {
             if let Some(sent) = &sent {
@@ -171,9 +175,10 @@ impl Sink for Subscription {
             let may_be_large = change.lacks_row();
             let Some(change) = self.with_row(&schema, change).await? else { continue };
             match self.message(&schema, sent.as_ref(), *zone, &change) {
+                Ok(Some(_)) if self.taken.pass(&change) => progress.add_confirmed(change),
                 Ok(Some(message)) => {
                     messages.push(message);
-                    published.push((change.id, change.key, change.version));
+                    progress.add(change);
                 }
                 Ok(None) => received.filtered.push((change.key, change.version)),
                 Err(error) => {
@@ -189,19 +194,18 @@ impl Sink for Subscription {
                 }
             }
             if may_be_large || messages.len() == SENT_AT_ONCE {
-                unconfirmed.extend(exchange.send(take(&mut messages)).await?);
+                progress.unconfirmed.extend(exchange.send(take(&mut messages)).await?);
             }
             // Only one large row is in memory, even if each comes back.
             if may_be_large {
-                let confirm = self.confirm(exchange, take(&mut unconfirmed), take(&mut published));
-                received.unroutable.extend(confirm.await?);
+                received.unroutable.extend(self.confirm(exchange, &mut progress).await?);
             }
         }
         failpoint("subscription.before_publish");
-        unconfirmed.extend(exchange.send(messages).await?);
+        progress.unconfirmed.extend(exchange.send(messages).await?);
         let exchange = exchange.clone();
         Ok(Box::pin(async move {
-            received.unroutable.extend(self.confirm(&exchange, unconfirmed, published).await?);
+            received.unroutable.extend(self.confirm(&exchange, &mut progress).await?);
             parked::park(&self.table.database, self.name.as_str(), &refused).await?;
             Ok(received)
         }))
