@@ -85,8 +85,12 @@ async fn a_name_goes_to_a_row_that_has_changed_less_often_than_the_one_that_had_
     let filler = "INSERT INTO members (id, username, biography)
         SELECT id + 10, id, REPEAT('x', 200000) FROM members UNION ALL
         SELECT id + 20, -id, REPEAT('x', 200000) FROM members WHERE id < 4;";
-    let first = [relocate(1, "Bern"), rename(1, "shared"), filler.into()];
-    members.commit(&(first.concat() + &rename(1, "zoe") + &rename(2, "shared"))).await;
+    // Updates would be folded into one.
+    let (delete, insert) = (
+        "DELETE FROM members WHERE id = 1;",
+        "INSERT INTO members (id, username) VALUES (1, 'shared');",
+    );
+    members.commit(&[delete, insert, filler, delete, &rename(2, "shared")].concat()).await;
 
     let _rowrelay = members.resume(members.rowrelay(&["run"])).await;
     let holder = async || {

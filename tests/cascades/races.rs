@@ -1,9 +1,12 @@
 //! Cascades that meet other changes, other work, or a kill.
 
+use reqwest::Method;
+use serde_json::json;
+
 use super::{Family, linked};
 use crate::support::tables::numbers;
 use crate::support::views::View;
-use crate::support::wait::until;
+use crate::support::wait::{eventually, until};
 
 async fn family(is_cached: bool, children: u64) -> Family {
     let mut family = Family::new(&format!(
@@ -126,6 +129,32 @@ async fn a_cascade_during_a_load_or_a_reindex_reaches_every_store() {
     family.play(&["DELETE FROM parent WHERE id = 3"]).await;
     let reconciled = world.reconciled_since(&loaded).await;
     assert!(reconciled.values().eq(["the store was replaced or restarted"]), "{reconciled:?}");
+}
+
+#[tokio::test]
+async fn a_store_is_asked_for_a_parents_rows_only_when_it_has_every_earlier_change() {
+    let mut family = Family::new(
+        "CREATE TABLE parent (id INT PRIMARY KEY);
+         CREATE TABLE child (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES parent (id) ON DELETE CASCADE);
+         CREATE TABLE sibling (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES parent (id) ON DELETE CASCADE);
+         INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 2); INSERT INTO sibling VALUES (1, 1)",
+    )
+    .await;
+    family.follow("child", &["id"], false, None);
+    family.follow("sibling", &["id"], false, None);
+    let ((_rowrelay, loaded), world) = (family.start().await, &family.world);
+    let block = async |is_on: bool| {
+        let setting = Some(json!({ "index.blocks.write": is_on }));
+        assert_eq!(world.search_call(Method::PUT, "{name}-child/_settings", setting).await.0, 200);
+    };
+
+    block(true).await;
+    world.sql("INSERT INTO child VALUES (7, 1), (8, 2); DELETE FROM parent WHERE id = 1").await;
+    let followed = async || world.view_matches(&family.tables[1]).await;
+    eventually("the cascade has reached the other table", followed).await;
+    block(false).await;
+    family.agrees("the block").await;
+    world.assert_no_repair_since(&loaded).await;
 }
 
 #[tokio::test]

@@ -67,6 +67,20 @@ by_test mass_delete installations::after_a_change_of_server_a_large_delete_waits
 # The cursor moves when a batch is sent, and not when it is acknowledged.
 by_test canal.cursor canal::failures::a_second_rowrelay_takes_over_for_its_client_after_a_kill_and_after_a_freeze \
   'gave up waiting for items'
+# Versions that were drawn ahead are used after a refresh, or fall from one row to the next.
+by_test reserve direct::shortcuts::live_changes_wait_for_no_draw_and_still_beat_each_refresh \
+  '(index|cache) equals the table: "[0-9]+ differ\..*after refresh'
+by_test reserve.order cache_formats::renames::a_name_goes_to_a_row_that_has_changed_less_often_than_the_one_that_had_it \
+  'the name is the second row.s: "saw None'
+# A cascade is not put on record, or is followed before the earlier changes have landed.
+by_test cascades cascades::kinds::an_index_finds_the_rows_of_every_kind_of_cascade \
+  'is right after DELETE.*wanted None, saw Some'
+by_test cascades.barrier cascades::races::a_store_is_asked_for_a_parents_rows_only_when_it_has_every_earlier_change \
+  'is right after the block.*7: wanted None, saw Some'
+# A message that a subscriber's queue refuses counts as delivered, or its batch begins again.
+full_queue=subscriptions::routing::a_full_queue_loses_nothing_and_gets_a_batch_that_is_longer_than_its_limit
+by_test subscription.refusals "$full_queue" 'until status reports failing: refused a message'
+by_test subscription.progress "$full_queue" 'the subscriber has had every change: "saw \[0, 1, 2, 3, 4\]'
 
 # The soak's own checks, with only the faults that lean on the safeguard.
 lost='every sink that is owed nothing has every write: "(row [0-9]+ went through|Store .* differ\.)'

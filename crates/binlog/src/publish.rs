@@ -6,7 +6,7 @@ use anyhow::Result;
 use rowrelay_change::Capture;
 use rowrelay_engine::{Engine, Published, Publisher, Route};
 use rowrelay_mysql::{Lease, versions};
-use rowrelay_runtime::failpoint;
+use rowrelay_runtime::{failpoint, taken_out};
 use rowrelay_state::activity::Activity;
 use rowrelay_state::checkpoint;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -117,7 +117,7 @@ impl Publishing<'_> {
                 self.activity.succeeded();
             }
             self.request_refreshes(&batch).await?;
-            if batch.cascades.rows > 0 {
+            if batch.cascades.rows > 0 && !taken_out("cascades") {
                 failpoint("binlog.before_cascade");
                 batch.cascades.save(&self.following.database).await?;
             }

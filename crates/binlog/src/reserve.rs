@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rowrelay_change::{Op, Version};
 use rowrelay_mysql::{Database, Lease};
+use rowrelay_runtime::taken_out;
 use rowrelay_state::assignment;
 
 use crate::batch::Batch;
@@ -38,7 +39,7 @@ impl Reserve {
     /// Takes in the outbox ids that were logged up to the end of this batch.
     pub fn pass(&mut self, batch: &Batch) {
         self.sees_draws |= batch.highest_outbox_id.is_some();
-        if self.versions.back().copied() < batch.highest_outbox_id {
+        if self.versions.back().copied() < batch.highest_outbox_id && !taken_out("reserve") {
             self.versions.clear();
         }
     }
@@ -119,7 +120,8 @@ fn turns(batch: &Batch) -> Vec<usize> {
     let mut counts = HashMap::<_, usize>::with_capacity(batch.changes.values().map(Vec::len).sum());
     let mut turns = Vec::new();
     for (route, changes) in &batch.changes {
-        let (is_ordered, mut lowest) = (batch.ordered.contains(route), 0);
+        let is_ordered = batch.ordered.contains(route) && !taken_out("reserve.order");
+        let mut lowest = 0;
         for change in changes {
             // A change of the key may be sent as one update, which must be the newest of both keys.
             let other = change.moved.as_ref().filter(|_| change.op == Op::Delete);

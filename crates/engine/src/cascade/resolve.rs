@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::select_ok;
 use rowrelay_change::SinkName;
 use rowrelay_mysql::{Cascades, Lease};
-use rowrelay_runtime::{failpoint, keep_trying};
+use rowrelay_runtime::{failpoint, keep_trying, taken_out};
 use rowrelay_state::cascades::{self, Record, Task};
 use rowrelay_state::links::{self, Build};
 use rowrelay_state::sinks;
@@ -147,7 +147,9 @@ async fn follow(scope: &Scope<'_>, whole: Vec<(&Mirror, Build)>, records: &[Reco
             if has_choice && build.sealed >= first {
                 sleep(HANDICAP).await;
             }
-            mirror.await_delivery(engine.transport.as_ref()).await?;
+            if !taken_out("cascades.barrier") {
+                mirror.await_delivery(engine.transport.as_ref()).await?;
+            }
             if mirror.projection.as_table().is_none() {
                 mirror.await_put_off_keys().await?;
             }
