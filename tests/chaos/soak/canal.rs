@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::plant::Plant;
 use super::readings::{Rows, columns};
@@ -41,7 +41,13 @@ pub async fn keep_following(plant: &Plant, mut rng: Rng) -> Infallible {
     loop {
         let handle = async |entry: &Entry| plant.canal_copy.borrow_mut().apply(entry);
         let session = follow(&plant.canals[instance].address, NAME, handle);
-        let was_cut_off = timeout(Duration::from_millis(rng.u64(LIFE_MS)), session).await.is_ok();
+        // The end of its life comes first. A client that was held up past it may have been turned
+        // away for not signing in.
+        let was_cut_off = tokio::select! {
+            biased;
+            () = sleep(Duration::from_millis(rng.u64(LIFE_MS))) => false,
+            () = session => true,
+        };
         plant.canal_copy.borrow_mut().connections += 1;
         if was_cut_off || rng.u8(..8) == 0 {
             instance = 1 - instance;
