@@ -2,6 +2,7 @@
 
 mod choosing;
 mod commands;
+mod journal;
 mod shortcuts;
 
 use std::convert::Infallible;

@@ -124,13 +124,25 @@ pub async fn subjects(database: &Database) -> Result<Vec<String>> {
 
 /// The subject's oldest records that are due. One that cannot be read is [`Task::Untraced`].
 pub async fn next(database: &Database, subject: &str) -> Result<Vec<Record>> {
-    let select = "SELECT id, COALESCE(root, id), task FROM (
-            SELECT id, SUM(bytes) OVER (ORDER BY id) - bytes AS earlier FROM (
-                SELECT id, LENGTH(task) AS bytes FROM rowrelay_cascades
-                WHERE xid IS NULL AND subject = ? ORDER BY id LIMIT 200) oldest) sized
-        JOIN rowrelay_cascades USING (id) WHERE earlier < ?";
+    // The sizes are added up here, since a windowed SUM can crash MySQL 8.0.33.
+    let sizes = "SELECT id, LENGTH(task) FROM rowrelay_cascades
+        WHERE xid IS NULL AND subject = ? ORDER BY id LIMIT 200";
+    let (mut ids, mut bytes) = (Vec::new(), 0);
+    for row in database.fetch(query(sizes).bind(subject)).await? {
+        if bytes < READ_BYTES {
+            ids.push(row.try_get_unchecked::<u64, _>(0)?.to_string());
+            bytes += row.try_get_unchecked::<u64, _>(1)?;
+        }
+    }
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids = ids.join(", ");
+    let select = format!(
+        "SELECT id, COALESCE(root, id), task FROM rowrelay_cascades WHERE id IN ({ids}) ORDER BY id"
+    );
     let mut records = Vec::new();
-    for row in database.fetch(query(select).bind(subject).bind(READ_BYTES)).await? {
+    for row in database.fetch(AssertSqlSafe(select)).await? {
         let stored = serde_json::from_str::<Stored<Task>>(row.try_get_unchecked(2)?).ok();
         let task = stored.filter(|it| it.format == FORMAT).map_or(Task::Untraced, |it| it.task);
         records.push(Record {

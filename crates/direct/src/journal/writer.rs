@@ -119,18 +119,21 @@ impl Writer {
         self.database.execute(insert).await.map(drop)
     }
 
+    /// The sizes are added up here, since a windowed SUM can crash MySQL 8.0.33.
     async fn trim(&self) -> Result<()> {
         let select = query(
-            "SELECT MAX(id) FROM (
-               SELECT id, SUM(bytes) OVER (ORDER BY id DESC) AS total
-               FROM rowrelay_journal WHERE journal = ?
-             ) AS newest_first WHERE total > ?",
+            "SELECT id, bytes FROM rowrelay_journal WHERE journal = ? ORDER BY id DESC LIMIT ?",
         );
-        let row =
-            self.database.fetch_one(select.bind(self.journal.name()).bind(KEPT_BYTES)).await?;
-        if let Some(last) = row.try_get_unchecked::<Option<u64>, _>(0)? {
-            let delete = query("DELETE FROM rowrelay_journal WHERE journal = ? AND id <= ?");
-            self.database.execute(delete.bind(self.journal.name()).bind(last)).await?;
+        let select = select.bind(self.journal.name()).bind(KEPT_BYTES / ROW_BYTES + 1);
+        let mut total = 0;
+        for row in self.database.fetch(select).await? {
+            total += row.try_get_unchecked::<u64, _>(1)?;
+            if total > KEPT_BYTES {
+                let last: u64 = row.try_get_unchecked(0)?;
+                let delete = query("DELETE FROM rowrelay_journal WHERE journal = ? AND id <= ?");
+                let delete = delete.bind(self.journal.name()).bind(last);
+                return self.database.execute(delete).await.map(drop);
+            }
         }
         Ok(())
     }
